@@ -1,0 +1,1 @@
+"""Proof of what crossed: the Merkle log, its checkpoints and its exports."""

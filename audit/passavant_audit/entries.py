@@ -1,0 +1,72 @@
+"""What a log says. An entry is one line of JSON, and holds no customer's data."""
+
+import msgspec
+
+
+class Base(msgspec.Struct, kw_only=True, omit_defaults=True, tag_field="kind", gc=False):
+    index: int = -1  # its place in the log, which fills it in
+    time: float = 0.0  # Unix time, filled in likewise
+
+
+class Finding(msgspec.Struct, frozen=True, gc=False):
+    """Values of one class at one path, and what was done with them."""
+
+    data_class: str = msgspec.field(name="class")
+    path: str  # without list positions; a personal key is blanked
+    action: str  # the ladder's rung, or "refuse"
+    rules: tuple[str, ...]
+    count: int
+
+
+class Intent(Base, tag="intent"):
+    """A request and its verdict. If the request crosses, this is durable before its first byte leaves."""
+
+    door: str
+    caller: str
+    verdict: str  # "allowed", "redacted", "uninspected" (a passthrough connection) or "refused"
+    reason: str = ""  # why it was refused, from a closed set
+    agent: str = ""
+    destination: str = ""  # a passthrough host, or where a refused request was going
+    card_digest: str = ""
+    card_version: str = ""
+    protocol_version: str = ""
+    binding: str = ""
+    method: str = ""
+    tenant: str = ""
+    extensions: tuple[str, ...] = ()
+    task_id: str = ""
+    context_id: str = ""
+    trace_id: str = ""
+    snapshot: int = 0
+    policy_version: int | None = None
+    rules: tuple[str, ...] = ()  # those that decided the call itself
+    findings: tuple[Finding, ...] = ()
+    dropped_headers: tuple[str, ...] = ()
+
+
+class Outcome(Base, tag="outcome"):
+    """How a request that crossed ended."""
+
+    intent: int  # the index of its intent, in the same log
+    ending: str  # from a closed set: "replied", "caller_left", "unreachable", ...
+    status: int = 0  # HTTP's
+    error_code: int | None = None  # the agent's own JSON-RPC or gRPC error
+    task_id: str = ""
+    context_id: str = ""
+    state: str = ""
+    events: int = 0
+    gateway_ms: float = 0.0  # from arrival to release: inspection, decision and the disk sync
+    first_byte_ms: float = 0.0
+    total_ms: float = 0.0
+
+
+class Act(Base, tag="act"):
+    """Something done in the registry, such as an approval or a log's opening."""
+
+    actor: str
+    action: str  # "agent.approve", "policy.publish", "log.open", ...
+    subject: str = ""
+    details: dict[str, str | int | bool] = {}
+
+
+type Entry = Intent | Outcome | Act

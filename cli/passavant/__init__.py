@@ -1,0 +1,1 @@
+"""The `passavant` command, the wiring of its parts, and the demo."""

@@ -1,0 +1,25 @@
+"""The `passavant` command. Exit status: 0 yes, 1 no, 2 wrong use."""
+
+import sys
+
+import typer
+
+from passavant.commands import audit, card, control, demo, policy, proxying, scan, serve
+from passavant_protocol.errors import PassavantError
+
+app = typer.Typer(
+    help="A security gateway and agent registry for the A2A protocol.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for family in (demo, serve, proxying, control, card, policy, scan, audit):
+    app.add_typer(family.app)
+
+
+def main() -> None:
+    try:
+        app()
+    except (PassavantError, OSError) as error:
+        sys.exit(f"passavant: {error}")

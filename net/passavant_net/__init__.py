@@ -1,0 +1,1 @@
+"""The one way to dial out: address rules, DNS and TLS."""

@@ -1,0 +1,1 @@
+"""What may cross: inspect, decide, rewrite. No network."""

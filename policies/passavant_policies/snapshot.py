@@ -1,0 +1,111 @@
+"""All that a gateway knows of agents and policy, signed by the registry. It holds no secret."""
+
+from typing import Literal
+
+import msgspec
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+
+from passavant_protocol.endpoints import Endpoint
+from passavant_protocol.errors import PassavantError
+
+type Zone = Literal["local", "remote"]
+
+_SIGNED_AS = b"passavant snapshot v1\n"
+_SIGNATURE_BYTES = 64
+
+
+class SnapshotError(PassavantError):
+    pass
+
+
+class Party(msgspec.Struct, frozen=True, omit_defaults=True, cache_hash=True):
+    """An `Agent` as Cedar sees it, whether it calls or is called."""
+
+    name: str
+    zone: Zone = "remote"
+    labels: tuple[str, ...] = ()
+    signed: bool = False
+
+
+ANONYMOUS = Party("anonymous", "local")
+
+
+class CredentialSlot(msgspec.Struct, frozen=True):
+    """The one place where a credential for an agent travels, and so the one that passes unread."""
+
+    place: Literal["header", "query", "cookie"] = "header"
+    name: str = "Authorization"
+
+
+class Credential(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What the gateway presents to an agent, in its slot, so that callers never hold it."""
+
+    kind: Literal["api-key", "bearer", "oauth"]
+    secret: str  # a reference that the gateway resolves: env:NAME or file:PATH
+    client_id: str = ""
+    token_url: str = ""
+    scopes: tuple[str, ...] = ()
+
+
+class Agent(msgspec.Struct, frozen=True, omit_defaults=True):
+    """An agent that may be called."""
+
+    party: Party
+    endpoints: tuple[Endpoint, ...]
+    card: str  # the approved card's JSON, without endpoints that its signature leaves out
+    card_digest: str
+    card_version: str = ""
+    card_url: str = ""  # where the card was fetched; empty if it came from a file
+    allow_private: bool = False
+    ca_pem: str = ""
+    slot: CredentialSlot = CredentialSlot()
+    credential: Credential | None = None
+    client_certificate: str = ""  # file:PATH of a PEM file with the key and its chain
+    until: float | None = None  # Unix time at which the approval lapses
+
+
+class Caller(msgspec.Struct, frozen=True, omit_defaults=True):
+    party: Party
+    token_sha256: str  # hex; tokens are random, so the digest gives nothing away
+    until: float | None = None
+
+
+class Host(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A passthrough host: TLS to it is carried uninspected."""
+
+    host: str
+    port: int
+    allow_private: bool = False
+
+
+class Policy(msgspec.Struct, frozen=True, omit_defaults=True, cache_hash=True):
+    version: int = 0  # 0 until the team publishes one
+    cedar: str = ""  # the team's rules
+    defaults: bool = True  # whether the default pack applies as well
+    classes: str = ""  # the team's own classes, as YAML
+
+
+class Snapshot(msgspec.Struct, frozen=True):
+    serial: int
+    expires: float  # Unix time
+    policy: Policy = Policy()
+    agents: tuple[Agent, ...] = ()
+    callers: tuple[Caller, ...] = ()
+    hosts: tuple[Host, ...] = ()
+
+
+def seal(snapshot: Snapshot, key: Ed25519PrivateKey) -> bytes:
+    body = _SIGNED_AS + msgspec.json.encode(snapshot)
+    return key.sign(body) + body
+
+
+def unseal(sealed: bytes, key: Ed25519PublicKey) -> Snapshot:
+    signature, body = sealed[:_SIGNATURE_BYTES], sealed[_SIGNATURE_BYTES:]
+    try:
+        key.verify(signature, body)
+        return msgspec.json.decode(body.removeprefix(_SIGNED_AS), type=Snapshot)
+    except InvalidSignature:
+        raise SnapshotError("the snapshot is not signed by this gateway's registry") from None
+    except msgspec.DecodeError as error:
+        raise SnapshotError(f"the snapshot can't be read: {error}") from None

@@ -1,0 +1,1 @@
+"""A2A on the wire: dialects, cards, signatures, streams and refusals. No I/O."""
