@@ -1,0 +1,139 @@
+"""The one walker: it takes every text out of a JSON tree, and writes new texts back."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from passavant_policies.pieces import Piece
+from passavant_protocol.errors import WireError
+from passavant_protocol.shapes import FILE, FREE, KEY, LINK, PLAIN, TEXT, Role, Shape
+from passavant_protocol.strict_json import MAX_DEPTH, TooDeep
+
+
+class Place(msgspec.Struct, gc=False):
+    """Where a value sits: at `node[key]`, inside the value at `parent`."""
+
+    node: Any
+    key: str | int
+    parent: "Place | None"
+    role: Role = FREE
+    name: str | None = None  # the protocol's name for the key, if it is one of the protocol's
+
+
+class Walk:
+    """The texts of some trees in document order: `pieces[i]` stands at `places[i]`."""
+
+    def __init__(self) -> None:
+        self.pieces: list[Piece] = []
+        self.places: list[Place] = []
+        self.files: list[Place] = []
+        self.links: list[int] = []
+        self._last_text: Place | None = None
+        # Text parts come last and together, so that adjacent ones are neighbours for the detector too.
+        self._texts: list[tuple[Piece, Place]] = []
+
+    def add(self, holder: list[Any], shape: Shape | Role = FREE) -> None:
+        """Walk `holder[0]`. The list lets even a bare string be replaced."""
+        self._visit(Place(holder, 0, None, name=""), shape, MAX_DEPTH)
+        for piece, place in self._texts:
+            self.pieces.append(piece)
+            self.places.append(place)
+        self._texts.clear()
+
+    def write(self, texts: Mapping[int, str]) -> None:
+        """Put new texts in place of the pieces with these indexes. A number becomes a string."""
+        renamed: dict[int, dict[str | int, str]] = defaultdict(dict)
+        nodes = {}
+        for index, text in texts.items():
+            place = self.places[index]
+            if place.role is KEY:
+                nodes[id(place.node)] = place.node
+                renamed[id(place.node)][place.key] = text
+            else:
+                place.node[place.key] = text
+        for identity, node in nodes.items():
+            _rename(node, renamed[identity])
+
+    def _visit(self, place: Place, holds: Shape | Role, room: int) -> None:
+        value = place.node[place.key]
+        if holds is FREE:
+            self._free(value, place, (), room)
+        elif type(value) is str and isinstance(holds, Role):
+            place.role = holds
+            self._string(value, place)
+        elif value is None:
+            return
+        elif holds is FILE or holds is LINK:
+            raise WireError("a file's content or URL is not a string")
+        elif not room:
+            raise TooDeep
+        elif type(value) is list:
+            for index in range(len(value)):
+                self._visit(Place(value, index, place), holds, room - 1)
+        elif type(value) is dict and isinstance(holds, Shape):
+            holds.check(value)
+            for key, member in value.items():
+                if field := holds.fields.get(key):
+                    self._visit(Place(value, key, place, name=field.name), field.holds, room - 1)
+                else:
+                    self.pieces.append(Piece(key))
+                    self.places.append(Place(value, key, place, KEY))
+                    self._free(member, Place(value, key, place), (key,), room - 1)
+        else:
+            place.role = holds if isinstance(holds, Role) else PLAIN
+            self._free(value, place, (), room)
+
+    def _string(self, text: str, place: Place) -> None:
+        if place.role is FILE:
+            self.files.append(place)
+        elif place.role is TEXT:
+            self._texts.append((Piece(text, (), _follows(place, self._last_text)), place))
+            self._last_text = place
+        else:
+            if place.role is LINK:
+                self.links.append(len(self.pieces))
+            self.pieces.append(Piece(text))
+            self.places.append(place)
+
+    def _free(self, value: Any, place: Place, fields: tuple[str, ...], room: int) -> None:
+        pieces, places, kind = self.pieces, self.places, type(value)
+        if kind is dict:
+            if not room:
+                raise TooDeep
+            for key, member in value.items():
+                pieces.append(Piece(key))
+                places.append(Place(value, key, place, KEY))
+                if type(member) is str:  # the usual case, spared a call
+                    pieces.append(Piece(member, (*fields, key)))
+                    places.append(Place(value, key, place))
+                else:
+                    self._free(member, Place(value, key, place), (*fields, key), room - 1)
+        elif kind is list:
+            if not room:
+                raise TooDeep
+            for index, member in enumerate(value):
+                self._free(member, Place(value, index, place), fields, room - 1)
+        elif value is not None and kind is not bool:
+            pieces.append(Piece(bytes(value).decode() if kind is msgspec.Raw else str(value), fields))
+            places.append(place)
+
+
+def _follows(text: Place, earlier: Place | None) -> bool:
+    """Whether two texts are parts of one list, which a reader joins up."""
+    return bool(earlier and earlier.parent and text.parent and earlier.parent.node is text.parent.node)
+
+
+def _rename(node: dict[str | int, Any], names: Mapping[str | int, str]) -> None:
+    members = list(node.items())
+    kept = node.keys() - names.keys()
+    copies: dict[str, int] = defaultdict(lambda: 1)
+    node.clear()
+    for key, value in members:
+        if key in names:
+            key = wanted = names[key]
+            while key in node or key in kept:  # two masks can be alike
+                copies[wanted] += 1
+                key = f"{wanted} ({copies[wanted]})"
+        node[key] = value
