@@ -1,1 +1,7 @@
-"""The one way to dial out: address rules, DNS and TLS."""
+"""The one way to dial out: address rules, DNS, TLS and the corporate proxy."""
+
+from passavant_net.dialler import Dialler, Fetched
+from passavant_net.errors import DIAL_FAILURES, Cause, DialError, explain
+from passavant_net.reach import Reach
+
+__all__ = ["DIAL_FAILURES", "Cause", "DialError", "Dialler", "Fetched", "Reach", "explain"]
