@@ -1,0 +1,29 @@
+"""Keyed digests, for ids that can't be stored in clear. A plain hash of a short id could be guessed."""
+
+import hmac
+import secrets
+from pathlib import Path
+
+from passavant_audit import disk
+from passavant_audit.errors import ProofError
+from passavant_audit.slots import alone_in
+
+_KEY_FILE = "digest.key"
+_KEY_BYTES = 32
+
+
+def digest(key: bytes, text: str) -> str:
+    return "hmac:" + hmac.digest(key, text.encode(errors="surrogatepass"), "sha256")[:16].hex()
+
+
+def digest_key(logs: Path) -> bytes:
+    """The key that all of a home's logs share, made on first use."""
+    path = logs / _KEY_FILE
+    with alone_in(logs):
+        if not path.exists():
+            disk.replace(path, secrets.token_bytes(_KEY_BYTES))
+            disk.sync_folder(logs)
+    key = path.read_bytes()
+    if len(key) != _KEY_BYTES:
+        raise ProofError(f"{path} is damaged: restore it, or move it away to make a new key")
+    return key
