@@ -1,0 +1,62 @@
+"""gRPC's framing, and its protobuf messages as the same JSON trees that the other bindings carry."""
+
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from google.protobuf import json_format, message_factory
+from google.protobuf.descriptor import MethodDescriptor
+from google.protobuf.message import DecodeError, Message
+
+from passavant_protocol.dialects import Dialect, Method
+from passavant_protocol.errors import WireError
+from passavant_protocol.http import inflate
+
+_MODULES = {Dialect.V10: "a2a.types.a2a_pb2", Dialect.V03: "a2a.compat.v0_3.a2a_v0_3_pb2"}
+
+
+def frame(message: bytes) -> bytes:
+    return b"\0" + len(message).to_bytes(4) + message
+
+
+def unframe(body: bytes, encoding: str) -> bytes:
+    """The one message of a request. No A2A method takes more."""
+    if len(body) < 5 or body[0] > 1 or int.from_bytes(body[1:5]) != len(body) - 5:
+        raise WireError("the gRPC request is not exactly one message")
+    return inflate(body[5:], encoding or "unstated") if body[0] else body[5:]
+
+
+def decode(data: bytes, method: Method, *, reply: bool = False) -> tuple[dict[str, Any], bool]:
+    """The message's known fields, and whether it has others."""
+    message = _empty(method, reply)
+    try:
+        message.ParseFromString(data)
+        size = message.ByteSize()
+        message.DiscardUnknownFields()
+        return json_format.MessageToDict(message), message.ByteSize() != size
+    except (DecodeError, json_format.Error, ValueError):
+        raise WireError(f"not a valid protobuf {message.DESCRIPTOR.name}") from None
+
+
+def encode(tree: dict[str, Any], method: Method, *, reply: bool = False) -> bytes:
+    try:
+        return json_format.ParseDict(tree, _empty(method, reply), True).SerializeToString()
+    except json_format.Error:
+        raise WireError("a value that had to be replaced is in a field that can't hold text") from None
+
+
+def reserialise(data: bytes, method: Method) -> bytes:
+    """A request with its unknown fields, but without values that a later one overrides."""
+    return _empty(method, False).FromString(data).SerializeToString()
+
+
+def _empty(method: Method, reply: bool) -> Message:
+    descriptor = _descriptor(method.dialect, method.name)
+    return message_factory.GetMessageClass(descriptor.output_type if reply else descriptor.input_type)()
+
+
+@cache
+def _descriptor(dialect: Dialect, name: str) -> MethodDescriptor:
+    service = import_module(_MODULES[dialect]).DESCRIPTOR.services_by_name["A2AService"]
+    descriptor: MethodDescriptor = service.methods_by_name[name]
+    return descriptor

@@ -1,0 +1,60 @@
+"""Following a task through an agent's replies. It goes by shape, since hand-written agents omit tags."""
+
+from typing import Any
+
+import msgspec
+
+_WRAPPERS = ("task", "statusUpdate", "artifactUpdate", "status_update", "artifact_update", "message")
+_STATES = (  # in the order of their protobuf numbers
+    *("unknown", "submitted", "working", "completed", "failed", "canceled"),
+    *("input-required", "rejected", "auth-required"),
+)
+_STATE_NAMES = {
+    **{state: state for state in _STATES},
+    **{f"task_state_{state.replace('-', '_')}": state for state in _STATES},
+    **{str(number): state for number, state in enumerate(_STATES)},
+    "task_state_cancelled": "canceled",
+}
+
+
+class Progress(msgspec.Struct):
+    """What the replies so far say. The ids are the agent's own text, and not yet fit for a log."""
+
+    task_id: Any = None
+    context_id: Any = None
+    state: str = ""
+    error_code: int | None = None
+    events: int = 0
+    understood: bool = True
+
+    def read(self, payload: Any) -> None:
+        """Take in one reply or event, with or without its JSON-RPC envelope."""
+        self.events += 1
+        if not isinstance(payload, dict):
+            self.understood = False
+        elif isinstance(error := payload.get("error"), dict):
+            code = error.get("code")
+            self.error_code = code if isinstance(code, int) and abs(code) < 100_000 else 0
+        elif isinstance(result := unwrap(payload), dict):
+            self._follow(result)
+
+    def _follow(self, result: dict[str, Any]) -> None:
+        status = result.get("status")
+        own_id = result.get("id") if status or "artifact" in result or "artifacts" in result else None
+        self.task_id = result.get("taskId") or result.get("task_id") or own_id or self.task_id
+        self.context_id = (
+            result.get("contextId") or result.get("context_id") or result.get("sessionId") or self.context_id
+        )
+        if status:
+            state = status.get("state") if isinstance(status, dict) else status
+            self.state = _STATE_NAMES.get(str(state).lower(), "unknown")
+
+
+def unwrap(payload: dict[str, Any]) -> Any:
+    """The task, message or event itself."""
+    result = payload.get("result", payload)
+    if isinstance(result, dict) and "status" not in result:
+        for wrapper in _WRAPPERS:
+            if isinstance(result.get(wrapper), dict):
+                return result[wrapper]
+    return result
