@@ -100,7 +100,11 @@ def _check_words(rule: dict[str, Any], vocabulary: dict[str, Collection[str]], l
             for one, other in ((sides["left"], sides["right"]), (sides["right"], sides["left"])):
                 attribute = one.get(".", {}).get("attr")
                 for word in (each.get("Value") for each in other.get("Set", [other])):
-                    if attribute in vocabulary and isinstance(word, str) and word not in vocabulary[attribute]:
+                    if (
+                        attribute in vocabulary
+                        and isinstance(word, str)
+                        and word not in vocabulary[attribute]
+                    ):
                         raise PolicyError(_unknown(attribute, word, vocabulary[attribute]), line)
 
 

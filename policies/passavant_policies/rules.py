@@ -32,6 +32,7 @@ class Ruling(NamedTuple):
 _LADDER = (Action.DISCLOSE, Action.MASK, Action.REDACT)
 _UNSAFE = (DataClass.SECRET, DataClass.UNINSPECTABLE)
 _CACHED_RULINGS = 65_536
+_MOST_RULES_NAMED = 5
 
 
 class Rules:
@@ -82,14 +83,16 @@ class Rules:
             "resource": _uid(resource),
             "context": dict(context),
         }
-        answer = cedarpy.is_authorized(request, self._program.policies, _entities(principal, resource), SCHEMA)
+        answer = cedarpy.is_authorized(
+            request, self._program.policies, _entities(principal, resource), SCHEMA
+        )
         # Cedar skips a forbid that fails to evaluate, and would then allow.
         if answer.diagnostics.errors or answer.decision is cedarpy.Decision.NoDecision:
             return Ruling(Action.REFUSE, self._program.named_in(answer.diagnostics.errors), failed=True)
         reasons = answer.diagnostics.reasons
         if answer.allowed and action == "disclose_unsafe":  # no broad permit opens it
             reasons = [reason for reason in reasons if reason in self._program.naming_unsafe]
-        names = tuple(sorted(self._program.names[reason] for reason in reasons))
+        names = tuple(sorted(self._program.names[reason] for reason in reasons)[:_MOST_RULES_NAMED])
         return Ruling(Action.ALLOW if answer.allowed and names else Action.REFUSE, names)
 
 

@@ -64,7 +64,9 @@ class Call(msgspec.Struct):
 
     @property
     def version(self) -> str:
-        return self.headers.get("a2a-version") or self.query.get("A2A-Version", [""])[0] or self.method.dialect
+        return (
+            self.headers.get("a2a-version") or self.query.get("A2A-Version", [""])[0] or self.method.dialect
+        )
 
     @property
     def extensions(self) -> list[str]:

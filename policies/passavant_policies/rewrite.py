@@ -1,0 +1,70 @@
+"""Applying a decision to the very spans that were found."""
+
+import re
+from base64 import b32encode
+from collections import defaultdict
+from collections.abc import Sequence
+from hashlib import blake2s
+
+from passavant_policies.attachments import Attachment
+from passavant_policies.classes import DataClass
+from passavant_policies.inspect import Inspection, Remedy
+from passavant_policies.pieces import Hit
+from passavant_policies.rules import Action, Ruling
+
+_DOTS = "••••"
+_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
+_KNOWN_BY_LAST_FOUR = {
+    *(DataClass.CARD, DataClass.IBAN, DataClass.BANK_ACCOUNT, DataClass.PHONE),
+    *(DataClass.NATIONAL_ID, DataClass.PASSPORT, DataClass.DRIVER_LICENSE),
+}
+
+
+class StandIns:
+    """What one receiver sees in place of values."""
+
+    def __init__(self, key: bytes, receiver: str) -> None:
+        self._hash = blake2s(f"{receiver}\n".encode(), key=key, digest_size=5)
+
+    def of(self, value: str, data_class: str, action: Action) -> str:
+        bare = _NOT_ALPHANUMERIC.sub("", value)
+        if action is Action.MASK:
+            return f"{_DOTS} {bare[-4:]}" if data_class in _KNOWN_BY_LAST_FOUR and len(bare) >= 8 else _DOTS
+        # Spacing and case make no other person or account, but a dot makes another address or amount.
+        same = bare if data_class in _KNOWN_BY_LAST_FOUR else " ".join(value.split())
+        digest = self._hash.copy()
+        digest.update(same.casefold().encode())
+        return f"[{data_class}_{b32encode(digest.digest())[:6].decode().lower()}]"
+
+
+def rewrite(inspection: Inspection, rulings: Sequence[Ruling], stand_ins: StandIns) -> list[Attachment]:
+    """Change the inspected trees in place. Returns the files that have become plain text."""
+    edits: dict[int, list[tuple[Hit, Action]]] = defaultdict(list)
+    stripped = set()
+    for finding, ruling in zip(inspection.findings, rulings, strict=True):
+        if ruling.action is Action.DISCLOSE:
+            continue
+        if finding.hit:
+            edits[finding.hit.piece].append((finding.hit, ruling.action))
+        elif finding.remedy is Remedy.LEAVE_OUT:
+            stripped.add(finding.position)
+    texts = {index: _edited(inspection.pieces[index].text, hits, stand_ins) for index, hits in edits.items()}
+    in_message = len(inspection.walk.pieces)
+    inspection.walk.write({index: text for index, text in texts.items() if index < in_message})
+    converted = []
+    for start, attachment in zip(inspection.starts, inspection.attachments, strict=True):
+        indexes = range(start, start + len(attachment.pieces))
+        if inspection.position_of(attachment) in stripped or any(index in texts for index in indexes):
+            content = [texts.get(index, inspection.pieces[index].text) for index in indexes]
+            if attachment.rewrite(content):
+                converted.append(attachment)
+    return converted
+
+
+def _edited(text: str, hits: list[tuple[Hit, Action]], stand_ins: StandIns) -> str:
+    parts, done = [], 0
+    for hit, action in hits:
+        if hit.start >= done:  # else it lies in a URL that was replaced whole
+            parts += text[done : hit.start], stand_ins.of(text[hit.start : hit.end], hit.data_class, action)
+            done = hit.end
+    return "".join(parts) + text[done:]
