@@ -26,18 +26,24 @@ _entries: msgspec.json.Decoder[Entry] = msgspec.json.Decoder(Entry)
 _places = msgspec.json.Decoder(_Place)
 
 
+def spell(value: Entry | str) -> bytes:
+    """JSON on one line, whatever its strings hold. A lone surrogate becomes U+FFFD."""
+    try:
+        line = _encode(value)
+    except UnicodeEncodeError:
+        text = json.dumps(msgspec.to_builtins(value), ensure_ascii=False, separators=(",", ":"))
+        line = _SURROGATE.sub("\ufffd", text).encode()
+    if not line.isascii():
+        for end, escaped in _LINE_ENDS.items():
+            line = line.replace(end, escaped)
+    return line
+
+
 def encode(entry: Entry, index: int) -> bytes:
     """Give the entry its index, and the time if it has none, and return its leaf."""
     entry.index = index
     entry.time = entry.time or time.time()
-    try:
-        leaf = _encode(entry)
-    except UnicodeEncodeError:
-        text = json.dumps(msgspec.to_builtins(entry), ensure_ascii=False, separators=(",", ":"))
-        leaf = _SURROGATE.sub("\ufffd", text).encode()
-    if not leaf.isascii():
-        for end, escaped in _LINE_ENDS.items():
-            leaf = leaf.replace(end, escaped)
+    leaf = spell(entry)
     if len(leaf) > MAX_LEAF_BYTES:
         raise EntryTooLarge(f"the audit entry takes {len(leaf):,} bytes, and the limit is {MAX_LEAF_BYTES:,}")
     return leaf

@@ -17,6 +17,7 @@ from passavant_audit.entries import Act, Entry
 from passavant_audit.errors import AuditUnavailable
 from passavant_audit.leaves import encode
 from passavant_audit.sources import Batch
+from passavant_audit.tree import Tree
 
 __all__ = ["Batch", "Log"]
 
@@ -36,6 +37,7 @@ class Log:
     def __init__(self, appender: Appender, key: bytes) -> None:
         self.name = appender.signer.name
         self.vkey = appender.signer.vkey
+        self.first_checkpoint = appender.signer.sign(Tree())  # lets a registry pin a log that is still empty
         self.size = self.synced = appender.tree.size
         self._appender = appender
         self._digest_key = key
@@ -45,7 +47,7 @@ class Log:
         self._watchers: list[asyncio.Future[None]] = []
         self._jobs: SimpleQueue[tuple[list[bytes], bool] | None] = SimpleQueue()
         self._busy = self._ticking = False
-        self._began = self._signed_at = time.monotonic()  # the latest job, and the latest that signed
+        self._began = self._unsigned_since = time.monotonic()
         self._size_at_tick = self.size
         self._fault = ""
         self._closing: asyncio.Task[None] | None = None
@@ -92,7 +94,9 @@ class Log:
         index = self.size
         self._backlog.append(encode(entry, index))
         self.size += 1
-        self._keep_ticking()
+        if not self._ticking:
+            self._unsigned_since = time.monotonic()  # the first call after a lull must not wait for signing
+            self._keep_ticking()
         return index
 
     async def read(self, start: int) -> Batch:
@@ -140,13 +144,13 @@ class Log:
         return bool(self._fault) or self._appender.signed < self.size
 
     def _checkpoint_due(self) -> bool:
-        return time.monotonic() - self._signed_at >= CHECKPOINT_SECONDS
+        return time.monotonic() - self._unsigned_since >= CHECKPOINT_SECONDS
 
     def _begin(self) -> None:
         self._busy, self._began = True, time.monotonic()
         sign = bool(self._fault or self._closing) or self._checkpoint_due()
         if sign:
-            self._signed_at = self._began
+            self._unsigned_since = self._began
         self._jobs.put((self._backlog[: self._appender.room], sign))
 
     def _work(self) -> None:

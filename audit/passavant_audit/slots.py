@@ -67,7 +67,11 @@ def settle(logs: Path) -> None:
 
 
 def slot_pins(logs: Path) -> list[Pin]:
-    return [Pin(Verifier.parse(vkey).name, vkey, held_by=SLOTS) for each in _read(logs) for vkey in each]
+    return [
+        Pin(Verifier.parse(vkey).name, vkey, held_by=SLOTS, local=True)
+        for each in _read(logs)
+        for vkey in each
+    ]
 
 
 def _reopen(logs: Path, vkey: str) -> Appender:

@@ -33,6 +33,7 @@ class Pin:
     vkey: str
     checkpoint: str | None = None
     held_by: str = "the registry"
+    local: bool = False  # it was written in this home, so its folder must be here
 
 
 class Batch(msgspec.Struct, frozen=True):

@@ -1,0 +1,92 @@
+"""All the logs within reach, each once, with what is known of them from outside."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from passavant_audit.entries import Act
+from passavant_audit.errors import ProofError
+from passavant_audit.folder import CHECKPOINT, ENTRIES, VKEY, ExportedLog, LogFolder
+from passavant_audit.leaves import decode
+from passavant_audit.slots import slot_pins
+from passavant_audit.sources import LogSource, Pin
+
+
+@dataclass
+class Holding:
+    """One log. `source` is None if only pins speak of it; `copy` is the registry's, beside a folder."""
+
+    name: str
+    source: LogSource | None = None
+    copy: LogSource | None = None
+    pins: list[Pin] = field(default_factory=list)
+
+
+def in_home(logs: Path, stored: Iterable[LogSource], pins: Iterable[Pin]) -> list[Holding]:
+    """The home's folders, and the logs `stored` in its registry.
+
+    Pins are read before the logs that they speak of, so a running gateway is never behind them.
+    """
+    pins = [*pins, *slot_pins(logs)]
+    folders = [LogFolder(path) for path in logs.glob("gateway-*") if path.is_dir()]
+    holdings = _gather(folders, [*pins, *(seal for folder in folders for seal in folder.seals())])
+    for log in stored:
+        holding = holdings.setdefault(log.name, Holding(log.name))
+        # A copy may lag, so it doesn't stand in for a log that was written in this home.
+        if holding.source or any(pin.local for pin in holding.pins):
+            holding.copy = log
+            holding.pins.append(Pin(log.name, log.vkey, log.checkpoint()))
+        else:
+            holding.source = log
+    return _in_order(holdings)
+
+
+def in_export(folder: Path, pins: Sequence[Pin]) -> list[Holding]:
+    """The logs in an exported folder, or the one log that it is."""
+    paths = [folder.resolve()] if _holds_a_log(folder) else filter(_holds_a_log, folder.iterdir())
+    logs = [ExportedLog(path) for path in paths]
+    # Once keys are given, only a log that they pin may vouch for others.
+    vouchers = [log for log in logs if not pins or any(pin.name == log.name for pin in pins)]
+    return _in_order(_gather(logs, [*pins, *recorded_openings(vouchers)]))
+
+
+def as_exported(holdings: Iterable[Holding], folder: Path) -> list[Holding]:
+    """The same logs and pins, read from the folder that they were exported to."""
+    return [
+        Holding(each.name, ExportedLog(folder / each.name), pins=each.pins) if each.source else each
+        for each in holdings
+    ]
+
+
+def recorded_openings(logs: Iterable[LogSource]) -> Iterator[Pin]:
+    """The logs that a registry's own log says were opened."""
+    for log in logs:
+        for leaf in log.leaves() if log.name.startswith("registry") else ():
+            with suppress(ProofError):  # verifying that log will report the line
+                if (
+                    b'"log.open"' in leaf
+                    and isinstance(act := decode(leaf), Act)
+                    and act.action == "log.open"
+                ):
+                    yield Pin(act.subject, str(act.details.get("vkey")), held_by=f"{log.name}:{act.index}")
+
+
+def readable(holdings: Iterable[Holding]) -> list[LogSource]:
+    """The fullest version of each log."""
+    return [log for holding in holdings if (log := holding.source or holding.copy)]
+
+
+def _holds_a_log(path: Path) -> bool:
+    return any((path / name).is_file() for name in (ENTRIES, CHECKPOINT, VKEY))
+
+
+def _gather(logs: Iterable[LogSource], pins: Iterable[Pin]) -> dict[str, Holding]:
+    holdings = {log.name: Holding(log.name, log) for log in logs}
+    for pin in pins:
+        holdings.setdefault(pin.name, Holding(pin.name)).pins.append(pin)
+    return holdings
+
+
+def _in_order(holdings: dict[str, Holding]) -> list[Holding]:
+    return [holdings[name] for name in sorted(holdings)]
