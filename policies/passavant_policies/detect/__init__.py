@@ -1,0 +1,12 @@
+"""Finds personal data and credentials in the texts of one message.
+
+The texts are joined and folded to one byte a character (`reading`), so that each stage is one pass in C:
+hyperscan says where a rule is worth trying (`rules`), and NumPy runs the name model (`names`). Python runs
+only where one of them found something.
+"""
+
+from passavant_policies.detect.detector import Detector
+from passavant_policies.detect.fields import names_personal_field
+from passavant_policies.detect.own import ClassesError
+
+__all__ = ["ClassesError", "Detector", "names_personal_field"]

@@ -1,0 +1,45 @@
+"""Turns fields into findings, from their names and from their siblings."""
+
+from collections.abc import Callable, Iterator
+
+from passavant_policies.classes import DataClass
+from passavant_policies.detect.fields import LABEL, NAME, VALUE, Fields, fits
+from passavant_policies.detect.layout import Field
+from passavant_policies.detect.spans import Span
+
+_OF_A_PERSON = (DataClass.DATE_OF_BIRTH, DataClass.NATIONAL_ID, DataClass.PASSPORT, DataClass.DRIVER_LICENSE)
+_PADDING = b" \t\r\n\x1e"
+
+
+def from_fields(
+    text: bytes, found: list[Field], fields: Fields, may_be_person: Callable[[int, int], bool]
+) -> Iterator[Span]:
+    people = {path[:-1] for path, _, _ in found if fields[path] in _OF_A_PERSON}
+    for index, (path, start, end) in enumerate(found):
+        answer = fields[path]
+        if answer == VALUE:
+            answer = _from_label(text, found, index, fields)
+        if answer == NAME and (path[:-1] in people or may_be_person(start, end)):
+            answer = DataClass.PERSON
+        if answer in (None, NAME, VALUE, LABEL):
+            continue
+        value = text[start:end].rstrip(_PADDING)
+        end = start + len(value)
+        value = value.lstrip(_PADDING)
+        if b"\x1e" not in value and fits(answer, value):
+            yield end - len(value), end, answer
+
+
+def _from_label(text: bytes, found: list[Field], index: int, fields: Fields) -> str | None:
+    """In {"key": "ssn", "value": ...}, the nearest label with the same holder names the value."""
+    holder = found[index][0][:-1]
+    # The objects of a list share their path. If one begins with its label, so do the others.
+    first = index
+    while first > 0 and index - first < 64 and found[first - 1][0][:-1] == holder:
+        first -= 1
+    step = 1 if (index - first) % 2 == 0 and fields[found[first][0]] == VALUE else -1
+    if 0 <= index + step < len(found):
+        path, start, end = found[index + step]
+        if path[:-1] == holder and fields[path] != VALUE:
+            return fields[text[start:end].decode("latin-1"),]
+    return None

@@ -1,0 +1,153 @@
+"""What the name of a field says about its value."""
+
+import re
+from collections.abc import Mapping
+from functools import cache
+
+from passavant_policies.classes import DataClass
+from passavant_policies.detect.folding import plain_words
+from passavant_policies.detect.rules.labelled import DATE
+from passavant_policies.detect.rules.secrets import is_stand_in
+from passavant_policies.detect.vocabulary import ABOUT, FIELDS, ROLES, THINGS, WHOLE_FIELDS, word_set
+
+type Path = tuple[str, ...]
+
+# Answers that are not a class.
+NAME = "name?"  # a name, of a person or of a thing
+LABEL = "label?"  # it may name a sibling
+VALUE = "value?"  # a value whose label may be a sibling's value: {"key": "ssn", "value": ...}
+
+MAX_KEY = 80  # characters; a longer key is a sentence
+MAX_REMEMBERED = 4096  # paths
+MAX_INHERITED = 3  # levels under a telling key, as in income.sources.amount
+
+_HUMPS = re.compile(r"(?<=[a-zé])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[a-zA-Z]{3})(?=\d+\Z)")
+_NAMES = word_set("name names nom noms fullname")
+_NAME_FILLERS = word_set("full legal display preferred de du d l la of the s co primary emergency 1 2")
+_NAME_PARTS = word_set("first last middle given family")
+_VALUES = word_set("value valeur val answer reponse valuestring")
+_LABELS = word_set("key type label field system question cle champ libelle attribute")
+_NOTHING = re.compile(
+    rb"(?i)[^a-z\d\x80-\x9f]*+(?:null|none|nil|true|false|yes|no|oui|non|n/?a|unknown|inconnue?|aucune?|neant|tbd|string|str"
+    rb"|number|integer|required|requis|obligatoire|optional|redacted|hidden|missing|pending|verified|provided"
+    rb"|expired|invalid|valid|ok|healthy|x+|(?:not|non|no) [a-z ]{1,30}|\{\{.{0,60}\}\}|<[a-z_ ]{1,40}>)?[^a-z\d\x80-\x9f]*"
+)
+_AN_ID = r"(?=(?:\D{0,12}\d){4})[A-Za-z\d][A-Za-z\d ./+-]{4,34}"
+_SHAPES = {
+    DataClass.PERSON: r"[^\d@/_=:{}<>]{1,100}",
+    DataClass.EMAIL: r"[^\s@]{1,64}@[^\s@]{1,200}",
+    DataClass.PHONE: r"(?:tel:)?(?=(?:\D{0,3}\d){7})[\d ()+./-]{7,24}(?:(?:x|ext\.? ?)\d{1,5})?",
+    DataClass.CARD: r"\d(?:[ -]?\d){11,18}(?:\.0)?",
+    DataClass.IBAN: r"[A-Za-z]{2} ?\d\d[A-Za-z\d -]{8,40}",
+    DataClass.BANK_ACCOUNT: r"(?=(?:\D{0,4}\d){6})[A-Z\d][A-Z\d ./-]{5,34}",
+    DataClass.NATIONAL_ID: rf"(?!\d{{4}}-\d\d-\d\d){_AN_ID}",
+    DataClass.PASSPORT: r"(?!\d{4}-\d\d-\d\d)(?=(?:\D{0,6}\d){2})[A-Za-z\d][A-Za-z\d -]{5,14}",
+    DataClass.DRIVER_LICENSE: rf"(?!\d{{4}}-\d\d-\d\d){_AN_ID}",
+    DataClass.ADDRESS: r"(?s)(?!0x|\w+://|[\w.-]+(?:[@:]|\.\w+\Z)).{1,300}",
+    DataClass.DATE_OF_BIRTH: rf"(?:le )?(?:{DATE})(?:[T ][\d:.+Z-]{{5,20}})?|-?\d{{1,13}}",
+    DataClass.IP: r"(?!127\.|0\.|::1\Z)[\da-fA-F]*[.:][\da-fA-F.:]{5,44}",
+    DataClass.SECRET: r"(?s)(?!\d\d?\Z).{3,}",
+    DataClass.FINANCIAL: r"(?![\d-]{10}T|\d{4}-\d\d-)(?:\D{0,12}\d.{0,40}|[A-Za-z+-]{1,9})",
+}
+
+
+@cache
+def _shape(data_class: str) -> re.Pattern[bytes]:
+    return (
+        re.compile(_SHAPES.get(DataClass(data_class), "(?s).+").encode()) if data_class in DataClass else _ANY
+    )
+
+
+_ANY = re.compile(rb"(?s).+")
+
+
+def fits(data_class: str, value: bytes) -> bool:
+    """Whether a field of this class holds a real value, not a blank, a flag or a description."""
+    if _NOTHING.fullmatch(value) or (data_class == DataClass.SECRET and is_stand_in(value)):
+        return False
+    return _shape(data_class).fullmatch(value) is not None
+
+
+def _words(key: str) -> list[str]:
+    return (
+        [word.decode("latin-1") for word in plain_words(_HUMPS.sub(" ", key))] if len(key) <= MAX_KEY else []
+    )
+
+
+def _index(table: Mapping[str, tuple[str, ...]]) -> dict[str, str]:
+    return {"".join(_words(name)): data_class for data_class, names in table.items() for name in names}
+
+
+def _names_one_of(words: list[str], nouns: frozenset[str]) -> bool:
+    return any(word in nouns or word.removesuffix("s") in nouns for word in words)
+
+
+class Fields(dict[Path, str | None]):
+    """Maps a path of keys to a class, NAME, VALUE or None. A dict, so that a known path costs no Python."""
+
+    def __init__(self, own: Mapping[str, tuple[str, ...]]) -> None:
+        self._own = _index(own)
+        self._anywhere = _index(FIELDS) | self._own
+        self._whole = self._anywhere | _index(WHOLE_FIELDS)
+
+    def __missing__(self, path: Path) -> str | None:
+        answer = self._classify([_words(key) for key in path[-1 - MAX_INHERITED :]]) if path else None
+        if len(self) >= MAX_REMEMBERED:
+            self.clear()
+        if sum(map(len, path)) <= 4 * MAX_KEY:
+            self[path] = answer
+        return answer
+
+    def _classify(self, keys: list[list[str]]) -> str | None:
+        *parents, key = keys
+        if data_class := self._of_key(key):
+            return data_class
+        whole = "".join(key)
+        if (
+            parents
+            and (whole in _NAME_PARTS or whole in ("text", "value"))
+            and _NAMES.intersection(parents[-1])
+        ):
+            return DataClass.PERSON if whole in _NAME_PARTS else self._classify(parents)
+        inherited = next(filter(None, map(self._of_key, reversed(parents))), None)
+        if inherited == DataClass.HEALTH and whole in _NAMES:
+            return inherited
+        if _NAMES.intersection(key):
+            return self._of_name([word for word in key if word not in _NAMES | _NAME_FILLERS], parents, whole)
+        if inherited and not ABOUT.intersection(key) and (inherited != DataClass.SECRET or whole in _VALUES):
+            return inherited
+        return VALUE if whole in _VALUES else LABEL if whole in _LABELS else None
+
+    @staticmethod
+    def _of_name(rest: list[str], parents: list[list[str]], whole: str) -> str | None:
+        if rest:
+            return DataClass.PERSON if rest != ["user"] and _names_one_of(rest[-1:], ROLES) else None
+        for parent in reversed(parents[-2:]):
+            if _names_one_of(parent[-1:], THINGS):
+                return LABEL
+            if _names_one_of(parent, ROLES):
+                return DataClass.PERSON
+        return DataClass.PERSON if whole == "fullname" else NAME
+
+    def _of_key(self, words: list[str]) -> str | None:
+        if data_class := self._whole.get("".join(words)):
+            return data_class
+        for length in range(min(len(words) - 1, 5), 0, -1):
+            for start in range(len(words) - length, -1, -1):
+                if data_class := self._anywhere.get("".join(words[start : start + length])):
+                    rest = words[:start] + words[start + length :]
+                    numbered = data_class in (
+                        DataClass.NATIONAL_ID,
+                        DataClass.PASSPORT,
+                        DataClass.DRIVER_LICENSE,
+                    )
+                    return None if ABOUT.intersection(rest) - ({"id"} if numbered else set()) else data_class
+        return None
+
+
+_BUILT_IN = Fields({})
+
+
+def names_personal_field(text: str) -> bool:
+    """Whether a text, such as a table's heading, is the name of a field that holds personal data."""
+    return _BUILT_IN[text,] not in (None, LABEL, VALUE)

@@ -1,0 +1,134 @@
+"""Fields inside a text: pasted JSON, YAML, XML, a query string, "Label: value" lines, CSV and Markdown tables."""
+
+import re
+from collections.abc import Iterator
+
+from passavant_policies.classes import DataClass
+from passavant_policies.detect.fields import MAX_INHERITED, Fields, Path
+
+type Field = tuple[Path, int, int]  # and where its value starts and ends
+
+PAIR_TRIGGERS = (r"[A-Za-z\xb0)][\"'*]* ?(:[^/]|=[^=])", r"[a-z]\d[\"']? ?[:=][ \"']", r"<[\w:-]+>[^<\s]")
+TABLE_TRIGGERS = (r"[,;|\t][^,;|\t\n.\x1e]*\n",)
+MAX_COLUMNS = 500
+
+# Matched against the text reversed, because a trigger marks where a key ends.
+_KEY_BACKWARDS = re.compile(
+    rb"[ ]?[*]{0,2}(?:([\"'])(?P<quoted>[^\"\n\x1e]{1,60}?)\1"
+    rb"|(?P<bare>[\w\xb0()'-]{1,40}+(?:[ .][\w\xb0()'-]{1,24}+){0,4}))(?P<indent>[ *#>-]{0,40}+(?=[\n\x1e]|\Z))?"
+)
+_VALUE = re.compile(
+    rb"[* \t]{0,12}+(?:\"(?P<double>[^\"\x1e]{0,2000}+)\"|'(?P<single>[^'\n\x1e]{0,2000}+)'(?!\w)"
+    rb"|\[(?P<list>[^\[\]{}\x1e]{0,2000}+)\]|(?P<opens>[\[{]|\r?\n)|(?P<bare>[^\n\x1e]{1,200}))"
+)
+_ITEM = re.compile(rb"\"([^\"]*)\"|'([^']*)'|([^\s,\"'][^,]*)")
+_BARE_END = {
+    "json": re.compile(rb"[,}\]]"),
+    "assignment": re.compile(rb"[\s&;,\"')]"),
+    "line": re.compile(
+        rb"[|;\t(]|\.(?<![A-Z]\.)(?<!\b[A-Z][a-z]\.)(?: |\Z)| - |  |[,/]? (?:[\w-]+ ?[:=][^/])"
+    ),
+}
+_ELEMENT = re.compile(rb"<(?:\w+:)?([\w-]{1,60})>([^<\x1e]{1,300})</")
+_LINE_END = re.compile(rb"[\n\x1e]|\Z")
+_CELLS = {
+    delimiter: re.compile(
+        rb"(?:\A|%s) *(?:\"((?:[^\"]|\"\")*+)\"|([^%s]*))" % (re.escape(delimiter), delimiter)
+    )
+    for delimiter in (b"|", b"\t", b";", b",")
+}
+
+
+def pairs(text: bytes, ends: list[int], fields: Fields) -> Iterator[Field]:
+    """Keys with their values. Braces or indentation tell which key holds which."""
+    holders: list[tuple[int, str]] = []
+    depth = seen = 0
+    for end in ends:
+        sign = end - 2
+        if text[sign] == ord(">"):
+            if element := _ELEMENT.match(text, max(0, text.rfind(b"<", max(0, sign - 80), sign))):
+                yield (element[1].decode(),), *element.span(2)
+            continue
+        key = _KEY_BACKWARDS.match(text[max(0, sign - 120) : sign][::-1])
+        value = _VALUE.match(text, sign + 1)
+        if not key or not value:
+            continue
+        depth = max(0, depth + text.count(b"{", seen, sign) - text.count(b"}", seen, sign))
+        if text.find(b"\x1e", seen, sign) >= 0:
+            holders.clear()
+        seen = sign
+        level = 1000 * depth + (0 if depth else len(key["indent"] or b""))
+        while holders and holders[-1][0] >= level:
+            holders.pop()
+        name = (key["quoted"] or key["bare"])[::-1].decode("latin-1")
+        path = (*(holder for _, holder in holders[-MAX_INHERITED:]), name)
+        if value.lastgroup == "opens":
+            holders.append((level, name))
+        elif answer := fields[path]:
+            style = "json" if key["quoted"] else "assignment" if text[sign] == ord("=") else "line"
+            for start, stop in _values(value, style):
+                if value.lastgroup != "bare" or style != "line" or _is_entry(text[start:stop], key, answer):
+                    yield path, start, stop
+
+
+def _values(value: re.Match[bytes], style: str) -> Iterator[tuple[int, int]]:
+    start, stop = value.span(value.lastgroup or 0)
+    if value.lastgroup == "list":
+        yield from (item.span(item.lastindex or 0) for item in _ITEM.finditer(value.string, start, stop))
+    elif value.lastgroup == "bare" and (cut := _BARE_END[style].search(value.string, start, stop)):
+        yield start, cut.start()
+    else:
+        yield start, stop
+
+
+def _is_entry(value: bytes, key: re.Match[bytes], answer: str) -> bool:
+    """Whether "label: value" is an entry of a form, rather than a sentence that happens to hold a colon."""
+    words = value.split()
+    if answer == DataClass.SECRET:
+        return len(words) == 1 and (key["indent"] is not None or b" " not in key["bare"])
+    if answer == DataClass.ADDRESS:
+        return key["indent"] is not None and len(words) <= 12 and re.search(rb"\d", value) is not None
+    if answer == DataClass.PERSON:
+        return len(words) <= 5 and (value.islower() or all(w[:1].isupper() or len(w) < 4 for w in words))
+    if answer == DataClass.FINANCIAL:
+        return False  # the labelled rule reads the amount alone
+    return answer == DataClass.HEALTH or len(words) <= 8 and not re.search(rb"[ ,][a-z]{2}", value)
+
+
+def _cells(text: bytes, start: int, end: int, delimiter: bytes) -> list[tuple[int, int]]:
+    spans = (cell.span(cell.lastindex or 0) for cell in _CELLS[delimiter].finditer(text[start:end]))
+    return [(start + left, start + right) for left, right in spans]
+
+
+def tables(text: bytes, ends: list[int], fields: Fields) -> Iterator[Field]:
+    """Cells under a telling heading, and rows of two cells that are a label and its value."""
+    done = 0
+    for end in ends:
+        if end <= done:
+            continue
+        start = max(text.rfind(b"\n", done, end - 1), text.rfind(b"\x1e", done, end - 1), done - 1) + 1
+        done = end
+        line = text[start : end - 1]
+        delimiter = max(_CELLS, key=line.count)
+        if line.count(delimiter) > MAX_COLUMNS or (delimiter == b"," and line.rstrip().endswith(b",")):
+            continue
+        headings = [text[a:b].decode("latin-1").strip() for a, b in _cells(text, start, end - 1, delimiter)]
+        if any(len(heading.split()) > 6 for heading in headings):
+            continue
+        columns = [(i, (heading,)) for i, heading in enumerate(headings) if fields[heading,]]
+        two_cells = sum(map(bool, headings)) == 2 and delimiter != b","
+        if not columns and not two_cells:
+            continue
+        if any(re.search(r"\d{3}|@", heading) for heading in headings) or not columns:
+            columns, done = [], start  # not headings: the line is itself a row
+        while done < len(text) and (done == start or text[done - 1] == ord("\n")):
+            stop = next(_LINE_END.finditer(text, done)).start()
+            cells = _cells(text, done, stop, delimiter)
+            if len(cells) != len(headings):
+                break
+            done = stop + 1
+            yield from ((path, *cells[i]) for i, path in columns)
+            filled = [cell for cell in cells if text[cell[0] : cell[1]].strip()]
+            if not columns and two_cells and len(filled) == 2:
+                yield (text[slice(*filled[0])].decode("latin-1"),), *filled[1]
+        done = max(done, end)

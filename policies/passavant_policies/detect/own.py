@@ -1,0 +1,149 @@
+"""The team's own classes, from the YAML that is published with the policy."""
+
+import re
+from collections.abc import Iterator
+
+import hyperscan
+from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode, YAMLError
+
+from passavant_policies.classes import DataClass
+from passavant_policies.detect.folding import EDGE, FOREIGN, UNACCENTED, fold, plain_words
+from passavant_policies.detect.spans import Span
+from passavant_policies.detect.words import MAX_PHRASE_WORDS, Phrases
+from passavant_protocol.errors import PassavantError
+
+ALLOWED = "allowed"
+_FLAGS = hyperscan.HS_FLAG_SOM_LEFTMOST | hyperscan.HS_FLAG_MULTILINE
+
+
+class ClassesError(PassavantError):
+    """The file of classes can't be used."""
+
+
+def _error(node: Node, cause: str) -> ClassesError:
+    return ClassesError(f"classes, line {node.start_mark.line + 1}: {cause}")
+
+
+def _is_empty(node: Node | None) -> bool:
+    return node is None or (isinstance(node, ScalarNode) and not node.value)
+
+
+def _entries(node: Node, what: str, known: tuple[str, ...] = ()) -> Iterator[tuple[str, Node, Node]]:
+    if _is_empty(node):
+        return
+    if not isinstance(node, MappingNode):
+        raise _error(node, f"expected {what}")
+    seen = set()
+    for key, value in node.value:
+        name = key.value.lower() if isinstance(key, ScalarNode) else ""
+        if known and name not in known:
+            raise _error(key, f"unknown key {name!r}; expected {what}")
+        if name in seen:
+            raise _error(key, f"{key.value!r} is given twice")
+        seen.add(name)
+        yield name, key, value
+
+
+def _texts(node: Node) -> list[Node]:
+    """A list, or one value by itself. Values are taken as written: 0042 and `no` are text."""
+    items = node.value if isinstance(node, SequenceNode) else [node]
+    for item in items:
+        if not isinstance(item, ScalarNode):
+            raise _error(item, "expected text; put it in single quotes")
+    return [item for item in items if not _is_empty(item)]
+
+
+def _phrase(node: Node, limit: int) -> list[bytes]:
+    words = plain_words(node.value)
+    if not 0 < len(words) <= limit:
+        raise _error(node, f"expected 1 to {limit} words of letters or digits")
+    return words
+
+
+def _compile(expressions: list[bytes]) -> hyperscan.Database:
+    database = hyperscan.Database()
+    database.compile(expressions, ids=list(range(len(expressions))), flags=_FLAGS)
+    return database
+
+
+def _expression(node: Node) -> bytes:
+    """The pattern as it applies to folded text."""
+    if any(byte in FOREIGN for byte in fold(node.value)):
+        raise _error(node, "a pattern can hold Latin letters only; list others under `words`")
+    expression = b"".join(
+        c.encode() if c.isascii() else re.escape(fold(c).translate(UNACCENTED))
+        for c in node.value.strip("\n")
+    )
+    try:
+        _compile([expression])
+    except hyperscan.error as error:
+        raise _error(
+            node, f"this pattern is not valid, or can't be matched in linear time: {error}"
+        ) from error
+    return expression
+
+
+class OwnClasses:
+    def __init__(self, source: str) -> None:
+        self.names: set[str] = set()
+        self.fields: dict[str, tuple[str, ...]] = {}
+        self.words = Phrases()
+        self.allowed = Phrases()
+        self._patterns: list[tuple[bytes, str]] = []
+        try:
+            root = YAML(typ="safe", pure=True).compose(source) if source else None
+        except YAMLError as error:
+            mark = getattr(error, "problem_mark", None)
+            where = f", line {mark.line + 1}" if mark else ""
+            raise ClassesError(f"classes{where}: not YAML: {getattr(error, 'problem', error)}") from error
+        except RecursionError as error:
+            raise ClassesError("classes: nested too deeply") from error
+        for section, _, node in _entries(root, "`classes` or `allowed`", ("classes", ALLOWED)):
+            if section == ALLOWED:
+                for item in _texts(node):
+                    self.allowed.add(_phrase(item, 3 * MAX_PHRASE_WORDS), ALLOWED)
+            else:
+                for name, key, body in _entries(node, "a class's name, then a colon"):
+                    self._read_class(name.upper(), key, body)
+        self._database = _compile([pattern for pattern, _ in self._patterns]) if self._patterns else None
+
+    def _read_class(self, name: str, key: Node, body: Node) -> None:
+        if not re.fullmatch(r"[A-Z][A-Z\d_]{0,39}", name, re.A) or name == DataClass.UNINSPECTABLE:
+            raise _error(
+                key, "a class's name is up to 40 letters, digits and underscores, and not UNINSPECTABLE"
+            )
+        kinds = _entries(body, "`patterns`, `words` or `fields`", ("patterns", "words", "fields"))
+        items = [(kind, item) for kind, _, node in kinds for item in _texts(node)]
+        if not items:
+            raise _error(key, f"{name} has no patterns, words or fields, so it would find nothing")
+        for kind, item in items:
+            if kind == "patterns":
+                self._patterns.append((_expression(item), name))
+            elif kind == "words":
+                self.words.add(_phrase(item, MAX_PHRASE_WORDS), name)
+            else:
+                _phrase(item, MAX_PHRASE_WORDS)
+                self.fields[name] = (*self.fields.get(name, ()), item.value)
+        if name not in DataClass:
+            self.names.add(name)
+
+    def matches(self, text: bytes) -> list[Span]:
+        """One pass tells whether any pattern matches. Only then is each text scanned by itself."""
+        edge = EDGE.encode()
+        if not self._scan(text.replace(edge, b"\n"), 0):
+            return []
+        spans, offset = [], 0
+        for part in text.split(edge):
+            spans += self._scan(part, offset) if part else []
+            offset += len(part) + 1
+        return spans
+
+    def _scan(self, text: bytes, offset: int) -> list[Span]:
+        longest: dict[tuple[int, int], int] = {}
+
+        def note(pattern: int, start: int, end: int, _flags: int, _context: object) -> None:
+            longest[pattern, start] = end
+
+        if self._database:
+            self._database.scan(text, note)
+        return [(offset + start, offset + end, self._patterns[i][1]) for (i, start), end in longest.items()]

@@ -1,0 +1,1 @@
+"""Values known by their shape, their checksum or the label before them."""

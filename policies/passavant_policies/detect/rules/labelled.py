@@ -1,0 +1,222 @@
+"""Values that only the words before them give away: "passport no. X1234567", "née le 3 mai 1980"."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from passavant_policies.classes import DataClass
+from passavant_policies.detect import vocabulary
+from passavant_policies.detect.rules.identifiers import is_public_line, is_reference
+from passavant_policies.detect.rules.rule import Match, compact
+from passavant_policies.detect.rules.secrets import is_stand_in
+from passavant_policies.detect.spans import Span
+from passavant_policies.detect.vocabulary import terms
+
+MAX_LISTED = 8  # values after one label: "born 3/9/2016 and 24/12/2019"
+
+_MONTH = (
+    r"(?:jan(?:uary|vier|v)?|feb(?:ruary)?|fev(?:rier|r)?|mar(?:ch|s)?|apr(?:il)?|avr(?:il)?|ma[yi]|june?|juin"
+    r"|july?|juil(?:let)?|aug(?:ust)?|aout|sep(?:tember|tembre|t)?|oct(?:ober|obre)?|nov(?:ember|embre)?"
+    r"|dec(?:ember|embre)?)(?![a-z])\.?"
+)
+_DAY = (
+    r"(?:\d\d?(?:st|nd|rd|th|er)?|premier|(?:the )?(?:(?:twenty|thirty)[ -])?"
+    r"(?:first|second|third|[a-z]{3,8}th))"
+)
+_YEAR = r"(?:(?:19|20)\d\d|'?\d\d(?![:\d])|nineteen [a-z]+(?:[ -](?:one|two|three|four|five|six|seven|eight|nine))?)"
+DATE = (
+    rf"(?i:\d\d?[/. -]\d\d?[/. -](?:19|20)?\d\d|(?:19|20)\d\d[/.-]\d\d?[/.-]\d\d?|(?:19|20)\d{{6}}|\d{{4}}(?:19|20)\d\d"
+    rf"|{_DAY}(?: of |[ /-])?{_MONTH}(?:,?[ /-]?{_YEAR})?|{_MONTH} {_DAY}(?:,? {_YEAR})?|{_MONTH} (?:19|20)\d\d)(?!\d)"
+)
+_GROUP = r"[A-Za-z]{0,6}+\d[A-Za-z\d]{0,24}+"
+_ID = (
+    rf"(?:[A-Z]{{1,5}}[ -])?{_GROUP}(?:[ ./-](?:[A-Z]{{1,2}} )?{_GROUP}){{0,8}}+(?:[ -][A-Z]\b(?! [a-z]|'))?"
+)
+_NO_UNIT = r"(?![\w@]|[,:]\d| ?[$%]| (?i:eur|euros|usd|dollars|gbp|cad|chf)\b)"
+_AMOUNT = r"\$? ?\d{1,9}(?:[ ,.]\d{3}){0,3}(?:[.,]\d\d?)?(?: ?[kKM]\b)?(?: ?[$%])?(?![\w-])"
+_NOT_AN_ID = re.compile(
+    rf"{DATE}|\d+\.\d\d|(?:19|20)\d\d[/-](?:19|20)?\d\d|[A-Z]+-\d{{4}}-\d+|.*-[\da-f]{{12}}".encode()
+)
+_A_RULE = re.compile(
+    rb"(?i)\b(?:min|minimum|minimal|max|maximum|average|median|moyen|lowest|required|requires?|net|operating"
+    rb"|interest|fixed|plafond)\b[a-z .]{0,16}\Z"
+)
+
+
+def _within(reach: int) -> str:
+    """Words of the same sentence, or of the answer to it."""
+    return rf"(?:[^\d\x1e.;!]|\.(?! [A-Z][a-z]|\n)|\d\d?(?![\d/.-]| \w*\d)){{0,{reach}}}?(?<![\w$+/-])"
+
+
+def _after(words: str) -> str:
+    """Punctuation, and none but these words."""
+    return rf"(?:[ \t:=#*\"'(.,\xb0>-]{{1,6}}+|(?i:{words})\b){{0,12}}?(?<![A-Za-z\d$])"
+
+
+def _is_id(digits: int, length: int) -> Callable[[Match], bool]:
+    def check(match: Match) -> bool:
+        value = match["value"]
+        characters = compact(value)
+        return (
+            length <= len(characters) <= 26
+            and sum(map(str.isdigit, characters)) >= digits
+            and (value.isdigit() or not _NOT_AN_ID.fullmatch(value))
+            and not is_reference(match.string, match.start("value"))
+        )
+
+    return check
+
+
+def _is_phone(digits: int) -> Callable[[Match], bool]:
+    is_id = _is_id(digits, digits)
+    return lambda match: is_id(match) and not is_public_line(match["value"])
+
+
+def _is_password(match: Match) -> bool:
+    """A word after "password is" may be "expired": it takes quotes, a digit or a sign to make it a value."""
+    value = match["value"]
+    quoted = match.string[match.start("value") - 1] in b"\"'`" and b" " not in value
+    odd = re.search(rb"[A-Za-z].*[\d!#$%&*+@^?]|[\d!#$%&*+@^].*[A-Za-z]|\d{6}|\w+(?:-\w+){3}", value[:80])
+    technical = re.match(
+        rb"(?i)https?:|/|\d+-[a-z]+\Z|\d+(?:st|nd|rd|th)\Z|(?:sha|aes|rsa|argon|pbkdf|base)-?\d", value
+    )
+    return bool(quoted or odd) and not (technical or is_stand_in(value) or _NOT_AN_ID.fullmatch(value[:11]))
+
+
+def _is_token(match: Match) -> bool:
+    lead = match.string[max(0, match.start() - 24) : match.start()].lower()
+    harmless = re.search(
+        rb"page|next|cursor|continu|sync|idempot|public|cache|primary|partition|object|ion.key", lead
+    )
+    value = match["value"]
+    mixed = re.search(rb"\d[A-Za-z]+\d", value) and not re.fullmatch(rb"[\da-f-]{36}", value)
+    return bool(mixed) and not harmless and not is_stand_in(value)
+
+
+def _is_somebodys(match: Match) -> bool:
+    """Not a lender's threshold or a firm's results, and not a year."""
+    value = match["value"].strip()
+    return (
+        not _A_RULE.search(match.string, max(0, match.start() - 36), match.start())
+        and (len(value) > 2 and not re.fullmatch(rb"(?:19|20)\d\d", value))
+        and not re.match(
+            rb"(?i) ?(?:or |and (?:up|above)|\+|to \d|m\b|million|billion|bn)",
+            match.string[match.end() : match.end() + 12],
+        )
+    )
+
+
+def _says_something(match: Match) -> bool:
+    return not re.match(rb"(?i)no(?:ne|t|n)?\b|n/a|nk|nil\b|aucun|neant|unknown|ras\b|pas d", match["value"])
+
+
+@dataclass(frozen=True)
+class Labelled:
+    data_class: str
+    labels: Sequence[str]
+    lead: str  # what may stand between label and value
+    value: str
+    check: Callable[[Match], bool] | None = None
+
+    @cached_property
+    def _first(self) -> re.Pattern[bytes]:
+        return re.compile(rf"{self.lead}(?P<value>{self.value})".encode("latin-1"))
+
+    @cached_property
+    def _next(self) -> re.Pattern[bytes]:
+        return re.compile(rf"(?:,? (?:and|et|or|ou)(?: le)?|,) (?P<value>{self.value})".encode("latin-1"))
+
+    def find(self, text: bytes, ends: list[int]) -> Iterator[Span]:
+        for end in ends:
+            match = self._first.match(text, end - 1)  # a trigger takes in the space after its label
+            for _ in range(MAX_LISTED):
+                if not match or (self.check and not self.check(match)):
+                    break
+                yield (*match.span("value"), self.data_class)
+                match = self._next.match(text, match.end()) if self.data_class in _LISTED else None
+
+
+_LISTED = (DataClass.DATE_OF_BIRTH, DataClass.PASSPORT)
+_NUMBER_IS = "number|numero|num|no|nr|n|is|was|est|le|ending|now|new|id"
+_PHONE = rf"\(?\+?\d(?:[ .()/-]{{0,2}}\d){{6,14}}(?: ?x\d{{1,5}})?{_NO_UNIT}"
+_PASSWORD = r"(?<=[\"'`])[^\"'`\n\x1e]{4,200}(?=[\"'`])|[^\s\"'`\x1e(][^\s\"'`\x1e]{3,400}(?<![.,;:)?])"
+_PASSWORD_IS = (
+    r"(?:(?:[ ][A-Za-z'@.-]{1,24}+){0,6}?(?: ?[:=]| (?i:is|was|to|est|be|now|sera|c'est|par|en)\b:?))?"
+)
+
+LABELLED = (
+    Labelled(DataClass.NATIONAL_ID, vocabulary.NATIONAL_IDS, _within(48), _ID + _NO_UNIT, _is_id(5, 8)),
+    Labelled(DataClass.PASSPORT, vocabulary.PASSPORTS, _within(48), _ID + _NO_UNIT, _is_id(3, 7)),
+    Labelled(DataClass.DRIVER_LICENSE, vocabulary.LICENCES, _within(40), _ID + _NO_UNIT, _is_id(4, 7)),
+    Labelled(DataClass.BANK_ACCOUNT, vocabulary.ACCOUNTS, _within(28), _ID + _NO_UNIT, _is_id(7, 7)),
+    Labelled(
+        DataClass.BANK_ACCOUNT,
+        terms("account, compte, acc, savings, livret a"),
+        _after("number|numero|no|n|is|est|le"),
+        rf"\d(?:[ -]?\d){{6,19}}[A-Z]?{_NO_UNIT}",
+        _is_id(7, 7),
+    ),
+    Labelled(
+        DataClass.IBAN,
+        ["iban"],
+        _within(24),
+        rf"[A-Za-z]{{2}}\d\d(?: ?[A-Z\d]{{4}}){{2,7}}(?: ?[A-Z\d]{{1,3}})?\b",
+    ),
+    Labelled(
+        DataClass.CARD,
+        (*vocabulary.CARDS, *terms("card, cc, carte, cb, visa, mastercard, amex")),
+        _after(_NUMBER_IS),
+        rf"\d(?:[ -]?\d){{11,18}}{_NO_UNIT}",
+    ),
+    Labelled(DataClass.PHONE, vocabulary.PHONES, _within(24), _PHONE, _is_phone(7)),
+    Labelled(DataClass.PHONE, vocabulary.CALLS, _within(28), _PHONE, _is_phone(9)),
+    Labelled(DataClass.DATE_OF_BIRTH, vocabulary.BIRTHS, _within(44), DATE),
+    Labelled(DataClass.DATE_OF_BIRTH, terms("ne a, nee a"), r" [A-Z][\w '(),-]{2,40}? le ", DATE),
+    Labelled(DataClass.DATE_OF_BIRTH, terms("born in, ne en, nee en"), " ", r"(?:19|20)\d\d\b"),
+    Labelled(
+        DataClass.SECRET,
+        vocabulary.PASSWORDS,
+        rf"{_PASSWORD_IS}[ *]{{0,4}}[\"'`]? ?(?<!\w)",
+        _PASSWORD,
+        _is_password,
+    ),
+    Labelled(
+        DataClass.SECRET,
+        terms("token, secret, key, jeton, cle, credential, credentials"),
+        _after("is|was|est|now|to|value"),
+        r"[\w+/~-][\w+/.~-]{19,400}+(?<!\.)=*",
+        _is_token,
+    ),
+    Labelled(
+        DataClass.SECRET,
+        vocabulary.PINS,
+        _after(
+            _NUMBER_IS + "|code|to|on|the|back|of|my|his|her|card|visuel|au|dos|de|la|sa|ma|carte|provisoire"
+        ),
+        rf"\d{{3,8}}[AB]?{_NO_UNIT}(?!\.\d)",
+    ),
+    Labelled(
+        DataClass.FINANCIAL,
+        vocabulary.FINANCES,
+        _after(
+            "is|was|of|are|at|about|around|est|sont|de|d|nets?|bruts?|mensuels?|annuels?|ratio|score|totall?ing"
+        ),
+        _AMOUNT,
+        _is_somebodys,
+    ),
+    Labelled(
+        DataClass.FINANCIAL,
+        terms("earns, i earn, gagne"),
+        _after("about|around|environ"),
+        _AMOUNT,
+        _is_somebodys,
+    ),
+    Labelled(
+        DataClass.HEALTH,
+        terms("diagnosed with, allergic to, suffers from, tested positive for, souffre de, allergique a"),
+        " ",
+        r"[A-Za-z][\w'-]{0,30}(?: (?!(?:and|in|on|at|last|since|by|but|after|et|en|depuis|mais)\b)[\w'-]{1,30}){0,3}",
+        _says_something,
+    ),
+)
