@@ -1,0 +1,104 @@
+import json
+from base64 import b64decode
+
+import pytest
+
+from passavant_audit.digests import digest, digest_key
+from passavant_audit.entries import Finding, Outcome
+from passavant_audit.search import find
+from tests.audit.helpers import change_lines, contents, intent, naive_root, write
+
+TRACE = "4bf92f3577b34da6a3ce929d0e0e4736"
+
+
+@pytest.fixture
+def log(logs):
+    finding = Finding("EMAIL", "message.parts.text", "redact", ("redact-everywhere",), 2)
+    return write(
+        logs,
+        [
+            intent(verdict="redacted", method="SendMessage", trace_id=TRACE, findings=(finding,)),
+            intent(task_id="task-10", method="task-1"),
+            Outcome(intent=0, ending="replied", task_id="task-1", context_id="talk", state="working"),
+            intent(task_id="task-1", method="GetTask"),
+            Outcome(intent=3, ending="unreachable"),
+            intent(verdict="refused", reason="secret", context_id="talk", agent="a\x1b[2J\nb"),
+            intent(task_id=digest(digest_key(logs), "ann@example.com")),
+            intent(task_id='é"\u2028:1'),
+        ],
+    )
+
+
+@pytest.mark.parametrize(
+    ("term", "calls"),
+    [
+        ("task-1", [(0, 2), (3, 4)]),
+        ("talk", [(0, 2), (5, None)]),
+        (TRACE.upper(), [(0, 2)]),
+        ("LOG:5", [(5, None)]),
+        ("LOG:4", [(3, 4)]),
+        ("LOG:99", []),
+        ('é"\u2028:1', [(7, None)]),
+        ("task", []),
+        ("", []),
+    ],
+)
+def test_calls_are_found_with_their_outcomes(log, term, calls):
+    matches = find([log], term.replace("LOG", log.name), "hmac:unused")
+    assert [(match.entry.index, match.outcome and match.outcome.index) for match in matches] == calls
+
+
+def test_show_tells_the_story_and_keeps_control_characters_off_the_terminal(cli, log):
+    said = cli("audit", "show", "talk").stdout
+    for part in (
+        f"{log.name}:0",
+        "broker -> bank",
+        "2 EMAIL",
+        "state working",
+        "refused (secret)",
+        r"\x1b[2J\nb",
+    ):
+        assert part in said
+    assert "\x1b" not in said
+
+
+def test_show_finds_an_id_that_is_stored_as_a_digest(cli, log):
+    [call] = json.loads(cli("audit", "show", "ann@example.com", "--json").stdout)
+    assert (call["log"], call["entry"]["index"], call["outcome"]) == (log.name, 6, None)
+    assert "no entry" in cli("audit", "show", "bob@example.com", status=1).stderr
+
+
+def test_jsonl_gives_every_entry_with_its_log(cli, log, tmp_path):
+    printed = cli("audit", "export", "--format", "jsonl").stdout
+    expected = [{"log": log.name, **json.loads(leaf)} for leaf in log.leaves()]
+    assert [json.loads(line) for line in printed.splitlines()] == expected
+    cli("audit", "export", "--format", "jsonl", "--out", tmp_path / "all.jsonl")
+    assert (tmp_path / "all.jsonl").read_text() == printed
+
+
+def test_an_exported_log_is_three_standard_files(cli, log, tmp_path):
+    cli("audit", "export", "--format", "log", "--out", tmp_path / "out")
+    files = contents(tmp_path / "out" / log.name)
+    assert sorted(files) == ["checkpoint", "entries.jsonl", "vkey"]
+    origin, size, root = files["checkpoint"].splitlines()[:3]
+    assert (origin, size) == (files["vkey"].split(b"+")[0], b"8")
+    assert b64decode(root) == naive_root(files["entries.jsonl"].splitlines())
+    assert (
+        "not empty" in cli("audit", "export", "--format", "log", "--out", tmp_path / "out", status=1).stderr
+    )
+
+
+def test_a_damaged_log_is_still_read_and_exported_but_not_as_a_success(cli, log, tmp_path):
+    change_lines(log.segment(0), lambda lines: lines.__setitem__(0, b"rubbish\n"))
+    before = contents(log.path)
+    assert "intent can't be read" in cli("audit", "show", "task-1").stdout
+    assert len(cli("audit", "export", status=1).stdout.splitlines()) == 7
+    assert "entry 0" in cli("audit", "export", "--format", "log", "--out", tmp_path / "out", status=1).stdout
+    assert contents(log.path) == before
+
+
+def test_wrong_use_exits_2_and_harms_nothing(cli, log):
+    before = contents(log.path)
+    cli("audit", "export", "--format", "log", status=2)
+    cli("audit", "export", "--out", log.segment(0), status=2)
+    assert contents(log.path) == before
