@@ -41,6 +41,7 @@ class Intent(Base, tag="intent"):
     policy_version: int | None = None
     rules: tuple[str, ...] = ()  # those that decided the call itself
     findings: tuple[Finding, ...] = ()
+    as_text: tuple[str, ...] = ()  # the paths of files that crossed as their redacted text
     dropped_headers: tuple[str, ...] = ()
 
 

@@ -36,3 +36,12 @@ class Home:
     def logs(self) -> Path:
         """A folder for each gateway process's log."""
         return self.folder("logs")
+
+    @property
+    def last_proxy(self) -> str:
+        """The URL of the proxy door that last ran from this home."""
+        path = self.gateway / "proxy-url"
+        return path.read_text() if path.exists() else ""
+
+    def remember_proxy(self, url: str) -> None:
+        (self.gateway / "proxy-url").write_text(url)

@@ -31,6 +31,7 @@ class Verdict(msgspec.Struct, frozen=True):
     objection: Objection | None = None
     tallies: tuple[Tally, ...] = ()
     as_text: tuple[str, ...] = ()  # the positions of files that cross as their redacted text
+    personal_ids: bool = False  # an id holds a finding, so the ids are unfit for a log
 
     @property
     def altered(self) -> bool:
@@ -45,28 +46,37 @@ def walk_call(call: Call) -> Walk:
     return walk
 
 
+def judge_caller(
+    caller: Party, agent: Party, operation: Operation, rules: Rules
+) -> tuple[tuple[str, ...], Objection | None]:
+    """The rules that decide whether the call may be made at all, and their objection if it may not."""
+    ruling = rules.may_call(caller, agent, operation)
+    if ruling.action is Action.ALLOW:
+        return ruling.rules, None
+    return ruling.rules, object_to(f"{caller.name} may not call {agent.name}", ruling, Ground.CALL_FORBIDDEN)
+
+
 def judge(call: Call, walk: Walk, caller: Party, agent: Party, rules: Rules, key: bytes) -> Verdict:
     """Unless the verdict objects, `call` has been rewritten into what may cross."""
-    permission = rules.may_call(caller, agent, call.method.operation)
-    if permission.action is Action.REFUSE:
-        what = f"{caller.name} may not call {agent.name}"
-        return Verdict(permission.rules, object_to(what, permission, Ground.CALL_FORBIDDEN))
+    permits, objection = judge_caller(caller, agent, call.method.operation, rules)
+    if objection:
+        return Verdict(permits, objection)
 
     inspection = Inspection(walk, rules.detector, base64_twice=call.shape is shapes.PARAMS_03_PROTO)
     findings = inspection.findings
     findings += _unreadable_parts(call)
     if not findings:
-        return Verdict(permission.rules)
+        return Verdict(permits)
 
     rulings, objection = decide(findings, caller, agent, rules)
     counts = Counter(
         (found.data_class, found.path, ruling) for found, ruling in zip(findings, rulings, strict=True)
     )
     tallies = tuple(Tally(*group, count) for group, count in counts.items())
-    if objection:
-        return Verdict(permission.rules, objection, tallies)
-    converted = rewrite(inspection, rulings, StandIns(key, agent.name))
-    verdict = Verdict(permission.rules, None, tallies, tuple(map(inspection.position_of, converted)))
+    converted = [] if objection else rewrite(inspection, rulings, StandIns(key, agent.name))
+    personal_ids = any(found.hit and found.remedy is Remedy.NONE for found in findings)
+    as_text = tuple(map(inspection.position_of, converted))
+    verdict = Verdict(permits, objection, tallies, as_text, personal_ids)
     if verdict.altered and call.body:
         call.protobuf = None  # a rewritten message is built from its known fields alone
     return verdict

@@ -22,13 +22,14 @@ from passavant_protocol.strict_json import dumps, loads
 # The headers that may leave, after inspection.
 _ALLOWED = frozenset(
     {"accept", "accept-language", "user-agent", "last-event-id", "x-request-id"}
-    | {"a2a-version", "a2a-extensions", "x-a2a-extensions", "traceparent", "tracestate", "grpc-timeout"}
+    | {"a2a-version", "a2a-extensions", "x-a2a-extensions", "traceparent", "tracestate"}
 )
 # Those that concern one hop, or the gateway itself. Leaving them out is not worth a record.
 _SPENT = frozenset(
     {"host", "connection", "keep-alive", "te", "transfer-encoding", "expect", "cache-control", "pragma"}
     | {"content-length", "content-type", "content-encoding", "accept-encoding", "sec-fetch-mode"}
-    | {"grpc-encoding", "grpc-accept-encoding", "proxy-connection", "proxy-authorization", "passavant-token"}
+    | {"grpc-encoding", "grpc-accept-encoding", "grpc-timeout"}
+    | {"proxy-connection", "proxy-authorization", "passavant-token"}
 )
 _PRINTABLE = "".join(map(chr, range(32, 127)))
 

@@ -80,6 +80,13 @@ def check_path(path: str) -> str:
     return path
 
 
+def is_loopback(host: str) -> bool:
+    try:
+        return host in ("127.0.0.1", "localhost") or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
 def _canonical_host(host: str) -> str:
     try:
         if host.startswith("["):

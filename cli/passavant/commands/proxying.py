@@ -1,3 +1,101 @@
+"""`run`, `env` and `ca`: putting a program behind the proxy door."""
+
+import json
+import os
+import shlex
+import socket
+import ssl
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import quote, urlsplit
+
 import typer
 
+from passavant.home import Home
+from passavant_protocol.errors import PassavantError
+
 app = typer.Typer()
+
+Token = Annotated[str, typer.Option(envvar="PASSAVANT_CALLER_TOKEN", help="From `passavant caller add`.")]
+ProxyPort = Annotated[
+    int, typer.Option(min=0, max=65_535, help="By default, the port last served on.", show_default=False)
+]
+
+# Between them: Python, curl, Go, Node and gRPC. gRPC reads only lower case.
+_PROXY = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy", "grpc_proxy")
+_EXCEPTIONS = ("NO_PROXY", "no_proxy", "no_grpc_proxy")
+_TRUST = (
+    "SSL_CERT_FILE",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS",
+    "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+)
+
+
+@app.command(context_settings={"allow_interspersed_args": False})
+def run(command: list[str], token: Token = "", proxy_port: ProxyPort = 0) -> None:
+    """Run a program with its traffic going through the proxy door."""
+    home = Home.locate()
+    proxy = urlsplit(_proxy_url(home, proxy_port))
+    try:
+        socket.create_connection((proxy.hostname, proxy.port or 80), timeout=5).close()
+    except OSError:
+        raise PassavantError(f"no gateway listens on {proxy.netloc}: start `passavant serve` first") from None
+    try:
+        os.execvpe(command[0], command, os.environ | variables(home, token, proxy_port))
+    except OSError as error:
+        raise PassavantError(f"can't run {command[0]}: {error.strerror}") from None
+
+
+@app.command()
+def env(
+    token: Token = "", proxy_port: ProxyPort = 0, as_json: Annotated[bool, typer.Option("--json")] = False
+) -> None:
+    """Print the variables that `run` sets, for: eval "$(passavant env)"."""
+    found = variables(Home.locate(), token, proxy_port)
+    lines = (f"export {name}={shlex.quote(value)}" for name, value in found.items())
+    typer.echo(json.dumps(found, indent=2) if as_json else "\n".join(lines))
+
+
+@app.command()
+def ca() -> None:
+    """Print the certificate of the proxy door's authority, as PEM."""
+    typer.echo(_certificate(Home.locate()), nl=False)
+
+
+def variables(home: Home, token: str = "", proxy_port: int = 0) -> dict[str, str]:
+    proxy = _proxy_url(home, proxy_port)
+    if token:
+        proxy = proxy.replace("://", f"://caller:{quote(token, safe='')}@")
+    return {
+        **dict.fromkeys(_PROXY, proxy),
+        **dict.fromkeys(_EXCEPTIONS, ""),  # an inherited exception would be a way round
+        **dict.fromkeys(_TRUST, str(_trust_bundle(home))),
+        "NODE_USE_ENV_PROXY": "1",
+    }
+
+
+def _proxy_url(home: Home, port: int) -> str:
+    return f"http://127.0.0.1:{port}" if port else home.last_proxy or "http://127.0.0.1:8080"
+
+
+def _certificate(home: Home) -> str:
+    from passavant_egress.doors.proxy.authority import Authority
+
+    return Authority(home.gateway).certificate_pem
+
+
+def _trust_bundle(home: Home) -> Path:
+    """The usual authorities too, since passthrough hosts show their own certificates."""
+    import certifi
+
+    from passavant_audit import disk
+
+    own = _certificate(home).encode()
+    usual = Path(ssl.get_default_verify_paths().cafile or certifi.where()).read_bytes()
+    content = usual if own in usual else usual + b"\n" + own
+    path = home.gateway / "trust-bundle.pem"
+    if not path.exists() or path.read_bytes() != content:
+        disk.replace(path, content)
+    return path

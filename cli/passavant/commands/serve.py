@@ -1,3 +1,126 @@
+"""`serve`, and its two halves: `registry` and `gateway`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from passavant.home import Home
+
+if TYPE_CHECKING:
+    from passavant_egress.settings import GatewaySettings
+
 app = typer.Typer()
+
+LOOPBACK = "127.0.0.1"
+
+Host = Annotated[str, typer.Option(help="The address to listen on.")]
+ProxyPort = Annotated[int, typer.Option(min=0, max=65_535, help="The proxy door, for HTTPS_PROXY.")]
+RoutesPort = Annotated[int, typer.Option(min=0, max=65_535, help="The routes door, for /agents/NAME/.")]
+UiPort = Annotated[int, typer.Option(min=0, max=65_535, help="The UI, the API and /readyz.")]
+Workers = Annotated[int, typer.Option(min=1, max=256, help="Gateway processes, each using one core.")]
+PublicUrl = Annotated[str, typer.Option(help="Where callers reach the routes door, if behind an ingress.")]
+PemFile = Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="A PEM file, for TLS.")]
+
+
+@app.command()
+def serve(
+    proxy_port: ProxyPort = 8080,
+    routes_port: RoutesPort = 8081,
+    ui_port: UiPort = 8000,
+    workers: Workers = 1,
+    public_url: PublicUrl = "",
+    tls_certificate: PemFile = None,
+    tls_key: PemFile = None,
+    anonymous: Annotated[bool, typer.Option(help="Serve local callers that have no token.")] = True,
+) -> None:
+    """Run the registry and a gateway together, on loopback."""
+    from passavant import serving
+    from passavant.commands.control.connect import open_registry
+    from passavant_registry.fleet.gateways import own_gateway_token
+
+    home = Home.locate()
+    doors = serving.Doors(LOOPBACK, proxy_port, routes_port, _settings(public_url, tls_certificate, tls_key))
+    ui = serving.listen(LOOPBACK, ui_port, "--ui-port")
+    plane = open_registry(home)
+    access = serving.RegistryAccess(serving.url_of(ui), own_gateway_token(plane))
+    with doors.start(home, access, workers=workers, anonymous=anonymous, beside=ui) as supervisor:
+        from passavant_registry.api.app import create_app  # loads while the workers do
+
+        web = create_app(plane)
+        web.router.routes[:0] = serving.probes(supervisor)
+        _announce(doors.proxy_url, doors.settings.public_url)
+        typer.echo(f"UI and API   {access.url}")
+        serving.run_until_stopped(web, ui, first=supervisor.stop)
+
+
+@app.command()
+def registry(
+    host: Host = LOOPBACK,
+    port: Annotated[int, typer.Option("--port", "--ui-port", min=0, max=65_535)] = 8000,
+    tls_certificate: PemFile = None,
+    tls_key: PemFile = None,
+) -> None:
+    """Run the control plane alone: the UI, the API, and snapshots for gateways."""
+    from passavant import serving
+    from passavant.commands.control.connect import open_registry
+    from passavant_registry.api.app import create_app
+
+    listener = serving.listen(host, port, "--port")
+    web = create_app(open_registry(Home.locate()))
+    typer.echo(f"UI and API   {serving.url_of(listener, tls=bool(tls_certificate))}")
+    certificate, key = (str(path) if path else None for path in (tls_certificate, tls_key))
+    serving.run_until_stopped(web, listener, certificate=certificate, key=key)
+
+
+@app.command()
+def gateway(
+    url: Annotated[str, typer.Option(envvar="PASSAVANT_REGISTRY_URL", help="The registry to follow.")],
+    token: Annotated[str, typer.Option(envvar="PASSAVANT_GATEWAY_TOKEN", help="From `passavant fleet add`.")],
+    ca: Annotated[
+        Path | None, typer.Option(exists=True, dir_okay=False, help="The registry's private CA.")
+    ] = None,
+    host: Host = LOOPBACK,
+    proxy_port: ProxyPort = 8080,
+    routes_port: RoutesPort = 8081,
+    ops_port: Annotated[int, typer.Option(min=0, max=65_535, help="/readyz and /metrics.")] = 8082,
+    workers: Workers = 1,
+    public_url: PublicUrl = "",
+    tls_certificate: PemFile = None,
+    tls_key: PemFile = None,
+    anonymous: Annotated[
+        bool, typer.Option(help="Serve callers that have no token (loopback only).")
+    ] = False,
+) -> None:
+    """Run the data plane alone, following a registry."""
+    from starlette.applications import Starlette
+
+    from passavant import serving
+
+    doors = serving.Doors(host, proxy_port, routes_port, _settings(public_url, tls_certificate, tls_key))
+    ops = serving.listen(host, ops_port, "--ops-port")
+    access = serving.RegistryAccess(url, token, ca.read_text("utf-8-sig") if ca else "")
+    with doors.start(Home.locate(), access, workers=workers, anonymous=anonymous, beside=ops) as supervisor:
+        _announce(doors.proxy_url, doors.settings.public_url)
+        typer.echo(f"probes       {serving.url_of(ops)}/readyz")
+        serving.run_until_stopped(Starlette(routes=serving.probes(supervisor)), ops, first=supervisor.stop)
+
+
+def _settings(public_url: str, certificate: Path | None, key: Path | None) -> "GatewaySettings":
+    from passavant.settings import from_env
+    from passavant_egress.settings import GatewaySettings
+
+    settings = from_env(GatewaySettings)
+    return replace(
+        settings,
+        public_url=public_url or settings.public_url,
+        tls_certificate=certificate or settings.tls_certificate,
+        tls_key=key or settings.tls_key,
+    )
+
+
+def _announce(proxy_url: str, routes_url: str) -> None:
+    typer.echo(
+        f"proxy door   {proxy_url}  (passavant run -- COMMAND)\nroutes door  {routes_url}/agents/NAME/"
+    )

@@ -1,0 +1,143 @@
+"""The life of anything that asks to cross: it starts out refused, is recorded, and is released last."""
+
+import asyncio
+import time
+from abc import ABC, abstractmethod
+from contextlib import suppress
+
+from passavant_audit.entries import Intent, Outcome
+from passavant_audit.errors import EntryTooLarge
+from passavant_egress import metrics
+from passavant_egress.callers import identify
+from passavant_egress.directory import Directory
+from passavant_egress.doors import Arrival
+from passavant_egress.gateway import Gateway
+from passavant_egress.refusal import Reason, Refusal, as_refusal
+from passavant_egress.scribe import Scribe
+from passavant_policies.snapshot import Party
+from passavant_protocol.errors import PassavantError
+from passavant_protocol.refusals import Why
+
+_SECONDS_TO_SAY_WHY = 1.0  # a caller that has stopped reading can't keep a stopped call open
+
+
+class Crossing(ABC):
+    caller: Party
+
+    def __init__(self, gateway: Gateway, arrival: Arrival) -> None:
+        self.gateway, self.arrival = gateway, arrival
+        self.intent = Intent(arrival.door, caller="", verdict="refused")
+        self.outcome: Outcome | None = None  # set when the intent is handed to the log as allowed
+        task = asyncio.current_task()
+        assert task
+        self.task = task
+        self._arrived = time.perf_counter()
+        self._released = self._ending = False
+        self._stopped_by: Refusal | None = None
+
+    @abstractmethod
+    async def cross(self, directory: Directory, scribe: Scribe) -> None:
+        """Decide, `release`, and only then send. Raise to refuse."""
+
+    @abstractmethod
+    async def tell(self, why: Why) -> None: ...
+
+    def confirm(self, directory: Directory) -> None:
+        """Raise if this snapshot would not let it begin."""
+        self.caller = identify(self.arrival, directory, anonymous=self.gateway.anonymous)
+
+    def complete(self, outcome: Outcome) -> None:  # noqa: B027
+        """Add what the reply showed."""
+
+    async def run(self) -> None:
+        try:
+            refusal = await self._attempt()
+            if refusal:
+                await self._refuse(refusal)
+        finally:
+            self.gateway.open.get(self.intent.caller, set()).discard(self)
+            if self.outcome:
+                self._record_outcome(self.outcome)
+
+    def stop(self, refusal: Refusal) -> None:
+        if not self._ending:
+            self._ending, self._stopped_by = True, refusal
+            self.task.cancel()
+
+    async def release(self, verdict: str) -> None:
+        """Return only once the intent is durable."""
+        intent = self.intent
+        intent.verdict = verdict
+        try:
+            await self.gateway.link.record(intent)
+        except EntryTooLarge:
+            intent.index = -1
+            raise
+        except PassavantError as error:
+            raise Refusal(Reason.NOT_RECORDED, str(error)) from None
+        finally:
+            if intent.index >= 0:
+                self.outcome = Outcome(intent.index, "caller_left", gateway_ms=self.elapsed_ms())
+        self._released = True
+        metrics.count_intent(intent)
+
+    @property
+    def entry(self) -> str:
+        return f"{self.gateway.log.name}:{self.intent.index}" if self.intent.index >= 0 else ""
+
+    def elapsed_ms(self, moment: float = 0.0) -> float:
+        return round(((moment or time.perf_counter()) - self._arrived) * 1000, 3)
+
+    async def _attempt(self) -> Refusal | None:
+        try:
+            directory, scribe = self.gateway.in_force()
+            self._admit(directory)
+            await self.cross(directory, scribe)
+        except asyncio.CancelledError:
+            if not self._stopped_by or self.task.uncancel():
+                raise
+            return self._stopped_by
+        except Exception as error:
+            return as_refusal(error, released=self._released)
+        finally:
+            self._ending = True
+        return None
+
+    def _admit(self, directory: Directory) -> None:
+        self.intent.snapshot = directory.snapshot.serial
+        self.intent.policy_version = directory.snapshot.policy.version
+        fault = self.arrival.fault
+        if fault and not self.arrival.request.headers:  # the token is among those that can't be read
+            raise fault
+        Crossing.confirm(self, directory)
+        self.intent.caller = self.caller.name
+        if fault:
+            raise fault
+        own, limit = self.gateway.open[self.caller.name], self.gateway.settings.max_open_calls
+        if len(own) >= limit:
+            raise Refusal(Reason.BUSY, f"{self.caller.name} already has {limit} calls open")
+        own.add(self)
+
+    async def _refuse(self, refusal: Refusal) -> None:
+        if self.outcome:
+            self.outcome.ending = refusal.reason
+        else:
+            self.intent.verdict, self.intent.reason = "refused", refusal.reason
+            try:
+                await self.gateway.log.record(self.intent)
+            except PassavantError:
+                self.intent.index = -1
+        if not self._released:
+            self.intent.verdict, self.intent.reason = "refused", refusal.reason
+            metrics.count_intent(self.intent)
+        entry = "" if refusal.reason is Reason.NOT_RECORDED else self.entry
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_SECONDS_TO_SAY_WHY):
+                await self.tell(refusal.why(entry, released=self._released))
+
+    def _record_outcome(self, outcome: Outcome) -> None:
+        outcome.total_ms = self.elapsed_ms()
+        self.complete(outcome)
+        metrics.count_outcome(self.intent, outcome)
+        with suppress(PassavantError):  # the log is failing, and refuses new calls for it
+            self.gateway.log.note(outcome)

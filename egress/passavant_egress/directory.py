@@ -1,0 +1,154 @@
+"""A snapshot, indexed so that a call costs the same among ten agents or ten thousand."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
+from hashlib import sha256
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from passavant_egress.refusal import Reason, Refusal
+from passavant_policies.rules import rules_for
+from passavant_policies.snapshot import Agent, Host, Party, Snapshot
+from passavant_protocol.cards import routed_endpoints
+from passavant_protocol.dialects import rest_method
+from passavant_protocol.endpoints import Binding, Endpoint
+from passavant_protocol.http import Request
+from passavant_protocol.refusals import is_grpc
+from passavant_protocol.urls import Origin, Url
+
+WELL_KNOWN = ("/.well-known/agent-card.json", "/.well-known/agent.json")
+_LONGEST_REST_PATH = 6  # segments: tenant, v1, tasks, id, pushNotificationConfigs, id
+
+_parse_url = lru_cache(maxsize=65_536)(Url.parse)  # most of a snapshot is as in the last one
+
+
+class Route(NamedTuple):
+    agent: Agent
+    endpoint: Endpoint
+    url: Url
+
+
+class Target(NamedTuple):
+    """The approved endpoints at one address. The request's tenant will choose among them."""
+
+    binding: Binding
+    routes: dict[str, Route]
+    rest_of_path: str = ""
+
+
+class Directory:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.rules = rules_for(snapshot.policy)
+        self.rules.detector  # noqa: B018 - built now, so that no call waits for it
+        self._agents = {agent.party.name: agent for agent in snapshot.agents}
+        self._callers = {caller.token_sha256: caller for caller in snapshot.callers}
+        self._hosts = {(host.host, host.port): host for host in snapshot.hosts}
+        self._routes: dict[tuple[Binding, Origin, str], dict[str, Route]] = defaultdict(dict)
+        self._cards: dict[tuple[Origin, str, str], tuple[int, Agent | None]] = {}
+        for agent in snapshot.agents:
+            for endpoint in agent.endpoints:
+                url = _parse_url(endpoint.url)
+                place = _place(endpoint.binding, url.origin, url.path)
+                self._routes[place].setdefault(endpoint.tenant, Route(agent, endpoint, url))
+            for rank, address in _card_addresses(agent):
+                best_rank, best = self._cards.get(address, (rank + 1, None))
+                if rank < best_rank or (rank == best_rank and best is not agent):
+                    self._cards[address] = rank, (agent if rank < best_rank else None)
+        origins = {key[1] for key in self._routes} | {key[0] for key in self._cards}
+        self._intercepted = {(origin.host, origin.port) for origin in origins}
+
+    def caller(self, token: str) -> Party | None:
+        caller = self._callers.get(sha256(token.encode(errors="replace")).hexdigest())
+        return caller.party if caller and not _lapsed(caller.until) else None
+
+    def agent(self, name: str) -> Agent | None:
+        agent = self._agents.get(name)
+        return agent if agent and not _lapsed(agent.until) else None
+
+    def host(self, origin: Origin) -> Host | None:
+        return self._hosts.get((origin.host, origin.port))
+
+    def intercepts(self, origin: Origin) -> bool:
+        return (origin.host, origin.port) in self._intercepted
+
+    def at_origin(self, origin: Origin, request: Request) -> Target | Agent:
+        """What a proxied request is for: an agent's endpoints, or an agent's card."""
+        if request.method == "GET":
+            for query in (request.query, ""):
+                _, agent = self._cards.get((origin, request.path, query), (0, None))
+                if agent and not _lapsed(agent.until):
+                    return agent
+        if is_grpc(request):
+            if routes := self._routes.get(_place(Binding.GRPC, origin, "")):
+                return Target(Binding.GRPC, routes, request.path)
+        elif request.method == "POST" and (
+            routes := self._routes.get(_place(Binding.JSONRPC, origin, request.path))
+        ):
+            return Target(Binding.JSONRPC, routes)
+        else:
+            for base, rest in _splits(request.path):
+                routes = self._routes.get((Binding.REST, origin, base))
+                if routes and rest_method(request.method, unquote(rest)):
+                    return Target(Binding.REST, routes, rest)
+        raise unknown(f"no approved agent has an endpoint or a card at this path of {origin}")
+
+    def at_route(self, request: Request) -> Target | Agent:
+        """What a request to /agents/NAME/... is for."""
+        name, slash, rest = request.path.removeprefix("/agents/").partition("/")
+        if not (agent := self.agent(name)):
+            raise unknown("no approved agent has this address: the routes door serves /agents/NAME/")
+        rest = slash + rest
+        if request.method == "GET" and rest in (*WELL_KNOWN, "", "/"):
+            return agent
+        if request.method == "POST":
+            endpoints, left = routed_endpoints(agent.endpoints, Binding.JSONRPC, rest)
+            if endpoints and left in ("", "/"):
+                return Target(Binding.JSONRPC, _by_tenant(agent, endpoints))
+        endpoints, left = routed_endpoints(agent.endpoints, Binding.REST, rest)
+        if endpoints and rest_method(request.method, unquote(left)):
+            return Target(Binding.REST, _by_tenant(agent, endpoints), left)
+        raise unknown(f"{name} has no approved endpoint for this method and path")
+
+
+def unknown(message: str) -> Refusal:
+    return Refusal(Reason.UNKNOWN_DESTINATION, message)
+
+
+def _lapsed(until: float | None) -> bool:
+    return until is not None and until <= time.time()
+
+
+def _by_tenant(agent: Agent, endpoints: tuple[Endpoint, ...]) -> dict[str, Route]:
+    return {endpoint.tenant: Route(agent, endpoint, _parse_url(endpoint.url)) for endpoint in endpoints}
+
+
+def _place(binding: Binding, origin: Origin, path: str) -> tuple[Binding, Origin, str]:
+    if binding is Binding.GRPC:  # its address is often a bare host and port
+        return binding, origin._replace(scheme="https"), ""
+    return binding, origin, path.removesuffix("/")
+
+
+def _splits(path: str) -> Iterator[tuple[str, str]]:
+    """Each way to read a path as an endpoint's and an operation's, the longest endpoint first."""
+    cut = len(path)
+    for _ in range(_LONGEST_REST_PATH):
+        if (cut := path.rfind("/", 0, cut)) < 0:
+            return
+        yield path[:cut], path[cut:]
+
+
+def _card_addresses(agent: Agent) -> Iterator[tuple[int, tuple[Origin, str, str]]]:
+    """Where clients look for an agent's card, with how surely the address means this agent."""
+    bases = []
+    if agent.card_url:
+        url = _parse_url(agent.card_url)
+        yield 0, (url.origin, url.path, url.query)
+        bases += [
+            (1, url.origin, url.path.removesuffix(name)) for name in WELL_KNOWN if url.path.endswith(name)
+        ]
+    for url in (_parse_url(endpoint.url) for endpoint in agent.endpoints):
+        bases += [(2, url.origin, url.path.removesuffix("/")), (3, url.origin, "")]
+    yield from ((rank, (origin, base + name, "")) for rank, origin, base in bases for name in WELL_KNOWN)

@@ -1,0 +1,103 @@
+"""What the calls of one worker share: the snapshot in force, the log, and the ways out."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from passavant_audit.log import Log
+from passavant_egress import metrics
+from passavant_egress.cards import Cards
+from passavant_egress.directory import Directory
+from passavant_egress.link import Link
+from passavant_egress.refusal import Reason, Refusal
+from passavant_egress.scribe import Scribe
+from passavant_egress.settings import GatewaySettings
+from passavant_egress.upstream.credentials import Credentials
+from passavant_net import Dialler
+from passavant_policies.pool import Pool
+from passavant_policies.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from passavant_egress.crossing import Crossing
+    from passavant_egress.upstream.grpc import Channels
+
+
+class Gateway:
+    def __init__(
+        self,
+        settings: GatewaySettings,
+        *,
+        log: Log,
+        link: Link,
+        dialler: Dialler,
+        stand_in_key: Callable[[], bytes],
+        own_files: Path,
+        anonymous: bool,
+    ) -> None:
+        self.settings, self.log, self.link, self.dialler = settings, log, link, dialler
+        self.stand_in_key, self.anonymous = stand_in_key, anonymous
+        self.pool = Pool()
+        self.cards = Cards(link, settings.public_url)
+        self.credentials = Credentials(dialler, own_files)
+        self.open: dict[str, set[Crossing]] = defaultdict(set)  # by caller
+        self._in_force: tuple[Directory, Scribe] | None = None
+        metrics.open_calls.set_function(lambda: sum(map(len, self.open.values())))
+
+    @cached_property
+    def channels(self) -> "Channels":
+        from passavant_egress.upstream.grpc import Channels  # gRPC's library is large, and often unused
+
+        return Channels(self.dialler)
+
+    @property
+    def ready(self) -> bool:
+        return bool(self._in_force and self._in_force[0].snapshot.expires > time.time() and self.log.healthy)
+
+    def in_force(self) -> tuple[Directory, Scribe]:
+        if not self._in_force:
+            raise Refusal(Reason.NO_SNAPSHOT, "the gateway has not yet heard from its registry")
+        if self._in_force[0].snapshot.expires <= time.time():
+            raise Refusal(Reason.NO_SNAPSHOT, "the gateway's snapshot has expired, and its registry is away")
+        return self._in_force
+
+    def adopt(self, snapshot: Snapshot) -> None:
+        """Swap in a whole snapshot, or raise and keep the old one."""
+        directory = Directory(snapshot)
+        self._in_force = directory, Scribe(directory.rules.detector, self.log.digest)
+        metrics.snapshot_serial.set(snapshot.serial)
+        metrics.snapshot_expiry.set(snapshot.expires)
+        self._review()
+
+    async def watch(self) -> None:
+        """Approvals, tokens and snapshots also lapse by the clock."""
+        while True:
+            await asyncio.sleep(1)
+            self._review()
+
+    async def close(self, drain_seconds: float) -> None:
+        await self._drain(drain_seconds)
+        for crossing in self._crossings():
+            crossing.stop(Refusal(Reason.STOPPING, "the gateway is stopping"))
+        await self._drain(1.5)
+        if "channels" in vars(self):
+            await self.channels.close()
+        await self.pool.close()
+        await self.dialler.close()
+
+    async def _drain(self, seconds: float) -> None:
+        if tasks := [crossing.task for crossing in self._crossings()]:
+            await asyncio.wait(tasks, timeout=seconds)
+
+    def _review(self) -> None:
+        for crossing in self._crossings():
+            try:
+                crossing.confirm(self.in_force()[0])
+            except Refusal as refusal:
+                crossing.stop(refusal)
+
+    def _crossings(self) -> Iterator["Crossing"]:
+        return iter([crossing for crossings in self.open.values() for crossing in crossings])

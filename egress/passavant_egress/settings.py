@@ -1,0 +1,37 @@
+"""How a gateway is set up. The command line fills this in."""
+
+import ssl
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from passavant_protocol.errors import PassavantError
+
+
+@dataclass(frozen=True)
+class GatewaySettings:
+    # Where callers reach the routes door, if not at the address that it listens on.
+    public_url: str = ""
+    durability: Literal["disk", "registry"] = "disk"
+    # PEM files with which the routes door speaks TLS.
+    tls_certificate: Path | None = None
+    tls_key: Path | None = None
+    # A corporate proxy, and the hosts (separated by commas) that are reached without it.
+    upstream_proxy: str = ""
+    upstream_no_proxy: str = ""
+    # The open calls that one caller may have in one worker.
+    max_open_calls: int = 10_000
+    # How long a caller may sit idle, or take over a request's head, or over its body.
+    caller_timeout: float = 120.0
+    # How long open calls get to finish once the gateway is told to stop.
+    drain_seconds: float = 10.0
+
+    def tls_context(self) -> ssl.SSLContext | None:
+        if not (self.tls_certificate or self.tls_key):
+            return None
+        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        try:
+            context.load_cert_chain(self.tls_certificate or "", self.tls_key, password="")
+        except OSError as error:
+            raise PassavantError(f"the TLS certificate and key can't be loaded: {error.strerror}") from None
+        return context

@@ -1,0 +1,1 @@
+"""Sending a released request to its agent, and relaying what comes back."""

@@ -1,0 +1,122 @@
+"""gRPC: one message out, and each message of the reply relayed as it comes."""
+
+from base64 import b64encode
+from collections.abc import Iterable
+from pathlib import Path
+from urllib.parse import quote
+
+import grpc
+
+from passavant_egress.upstream.relay import Relay
+from passavant_net import Cause, DialError, Dialler, Reach
+from passavant_protocol import grpc as wire
+from passavant_protocol.dialects import Method, Operation
+from passavant_protocol.errors import WireError
+from passavant_protocol.http import MAX_BODY_BYTES, Headers, Request, Response
+from passavant_protocol.urls import Origin
+
+_CONTENT_TYPE = ("content-type", "application/grpc")
+
+
+class Channels:
+    def __init__(self, dialler: Dialler) -> None:
+        self._dialler = dialler
+        self._open: dict[tuple[Origin, Reach], grpc.aio.Channel] = {}
+
+    async def exchange(
+        self, origin: Origin, reach: Reach, method: Method, request: Request, relay: Relay
+    ) -> None:
+        channel = self._open.get((origin, reach)) or await self._connect(origin, reach)
+        # On the wire a unary reply is a stream of one.
+        call: grpc.aio.UnaryStreamCall[bytes, bytes] = channel.unary_stream(request.path)(
+            request.body, metadata=tuple(request.headers.items())
+        )
+        try:
+            head = Response(200, [_CONTENT_TYPE, *_fields(await call.initial_metadata())])
+            relay.heard(200)
+            begun = await _relay_messages(call, head, method, relay)
+            code = await call.code()
+            trailers = [("grpc-status", str(code.value[0])), *_fields(await call.trailing_metadata())]
+            if code is not grpc.StatusCode.OK:
+                relay.progress.error_code = code.value[0]
+                trailers.append(("grpc-message", quote(await call.details() or "", safe=" ")))
+            if code is grpc.StatusCode.UNAVAILABLE:  # look the name up again next time, and don't back off
+                self._open.pop((origin, reach), None)
+            await (relay.end(trailers) if begun else relay.send(Response(200, head.headers + trailers)))
+        finally:
+            call.cancel()
+
+    async def close(self) -> None:
+        while self._open:
+            await self._open.popitem()[1].close()
+
+    async def _connect(self, origin: Origin, reach: Reach) -> grpc.aio.Channel:
+        """gRPC is given the checked address, and the name only to verify TLS against."""
+        if origin.scheme == "http" and not reach.allow_private:
+            raise DialError(Cause.ADDRESS_REFUSED, f"gRPC without TLS to {origin.host_port} is refused")
+        target = origin._replace(host=await self._dialler.address(origin.host, origin.port, reach)).host_port
+        proxy = self._dialler.proxy_for(origin.host)
+        options = [
+            ("grpc.default_authority", origin.host_port),
+            ("grpc.http_proxy", proxy) if proxy else ("grpc.enable_http_proxy", 0),
+            ("grpc.enable_retries", 0),
+            ("grpc.use_local_subchannel_pool", 1),
+            ("grpc.max_receive_message_length", MAX_BODY_BYTES),
+        ]
+        if origin.scheme == "http":
+            channel = grpc.aio.insecure_channel(target, options)
+        else:
+            options.append(("grpc.ssl_target_name_override", origin.host_port))
+            channel = grpc.aio.secure_channel(target, _credentials(reach), options)
+        return self._open.setdefault((origin, reach), channel)
+
+
+async def _relay_messages(
+    call: "grpc.aio.UnaryStreamCall[bytes, bytes]", head: Response, method: Method, relay: Relay
+) -> bool:
+    """Whether there were any."""
+    begun = False
+    try:
+        async for message in call:
+            if method.operation is not Operation.UNKNOWN:
+                message = await _followed(message, method, relay)
+            if not begun:
+                await relay.begin(head)
+                begun = True
+            await relay.outlet.write(wire.frame(message))
+    except grpc.aio.AioRpcError:
+        pass  # the agent's own status, which goes out in the trailers
+    return begun
+
+
+async def _followed(message: bytes, method: Method, relay: Relay) -> bytes:
+    try:
+        tree, _ = wire.decode(message, method, reply=True)
+    except WireError:
+        if relay.editor:
+            raise
+        relay.progress.read(None)
+        return message
+    relay.progress.read(tree)
+    if not relay.editor:
+        return message
+    await relay.editor(tree)
+    return wire.encode(tree, method, reply=True)
+
+
+def _credentials(reach: Reach) -> grpc.ChannelCredentials:
+    reach.tls_context()  # fails, naming the cause, on a CA or certificate that can't be loaded
+    chain, key = (
+        (Path(path).read_bytes() for path in reach.client_certificate)
+        if reach.client_certificate
+        else (None, None)
+    )
+    return grpc.ssl_channel_credentials(reach.ca_pem.encode() or None, key, chain)
+
+
+def _fields(metadata: Iterable[tuple[str, str | bytes]] | None) -> Headers:
+    return [
+        (name, b64encode(value).decode() if isinstance(value, bytes) else value)
+        for name, value in metadata or ()
+        if name != "passavant-verdict"
+    ]

@@ -1,0 +1,27 @@
+import pytest
+
+from tests.support.running import Running
+
+
+@pytest.fixture(scope="session")
+def serving(tmp_path_factory):
+    running = Running(tmp_path_factory.mktemp("shared") / "home").start()
+    yield running
+    running.stop()
+
+
+@pytest.fixture
+def gateway(serving):
+    """One gateway serves many tests, each with agents of its own. Policy goes back to the default."""
+    yield serving
+    if serving.policy_changed:
+        serving.publish()
+
+
+@pytest.fixture
+def own_gateway(tmp_path):
+    """Not yet started: for a test that needs other options, or that kills it."""
+    running = Running(tmp_path / "home")
+    yield running
+    if running.process:
+        running.stop()
