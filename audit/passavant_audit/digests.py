@@ -6,7 +6,6 @@ from pathlib import Path
 
 from passavant_audit import disk
 from passavant_audit.errors import ProofError
-from passavant_audit.slots import alone_in
 
 _KEY_FILE = "digest.key"
 _KEY_BYTES = 32
@@ -19,11 +18,7 @@ def digest(key: bytes, text: str) -> str:
 def digest_key(logs: Path) -> bytes:
     """The key that all of a home's logs share, made on first use."""
     path = logs / _KEY_FILE
-    with alone_in(logs):
-        if not path.exists():
-            disk.replace(path, secrets.token_bytes(_KEY_BYTES))
-            disk.sync_folder(logs)
-    key = path.read_bytes()
+    key = disk.read_or_create(path, lambda: secrets.token_bytes(_KEY_BYTES))
     if len(key) != _KEY_BYTES:
         raise ProofError(f"{path} is damaged: restore it, or move it away to make a new key")
     return key

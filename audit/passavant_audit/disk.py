@@ -3,7 +3,7 @@
 import fcntl
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -54,3 +54,20 @@ def replace(path: Path, content: bytes) -> None:
         write_at(descriptor, content, 0)
         sync(descriptor)
     draft.replace(path)
+
+
+@contextmanager
+def alone_in(folder: Path) -> Iterator[None]:
+    """Wait until no other process is in such a block for this folder."""
+    with opened(folder) as descriptor:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+
+
+def read_or_create(path: Path, make: Callable[[], bytes]) -> bytes:
+    """The file's content, made durably on first use. Processes that race all get the same."""
+    with alone_in(path.parent):
+        if not path.exists():
+            replace(path, make())
+            sync_folder(path.parent)
+    return path.read_bytes()

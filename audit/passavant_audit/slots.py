@@ -4,10 +4,8 @@ The file `slots.json` lists, for each slot, the vkeys of the logs that it has ha
 It thus also pins each log's name and key outside the log.
 """
 
-import fcntl
 import logging
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import msgspec
@@ -24,17 +22,9 @@ SLOTS = "slots.json"
 logger = logging.getLogger(__name__)
 
 
-@contextmanager
-def alone_in(logs: Path) -> Iterator[None]:
-    """Wait for any other process that is choosing a slot."""
-    with disk.opened(logs) as descriptor:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-
-
 def claim(logs: Path) -> Appender:
     """Lock the first free slot's log. A damaged one is left as it is, and the slot gets a new log."""
-    with alone_in(logs):
+    with disk.alone_in(logs):
         slots = _read(logs)
         for history in slots:
             try:
@@ -58,7 +48,7 @@ def claim(logs: Path) -> Appender:
 
 def settle(logs: Path) -> None:
     """Sign what killed gateways left after their last checkpoints, as their next start would."""
-    with alone_in(logs):
+    with disk.alone_in(logs):
         for history in _read(logs):
             # A log that is in use, damaged or read-only stays as it is.
             with suppress(OSError, ProofError), closing(_reopen(logs, history[-1])) as appender:

@@ -48,10 +48,11 @@ def _call(intent: Intent, outcome: Outcome | None) -> Iterator[tuple[str, str]]:
     for finding in intent.findings:
         rules = f" ({_join(*finding.rules)})" if finding.rules else ""
         yield "found", f"{finding.count} {finding.data_class} at {finding.path}: {finding.action}{rules}"
+    yield "as text", _join(*intent.as_text)
     yield "dropped", _join(*intent.dropped_headers)
     if outcome:
         yield "outcome", _ending(outcome)
-    elif intent.verdict != "refused":
+    elif intent.verdict != "refused" and intent.method != "card":  # the gateway serves cards itself
         yield "outcome", "none recorded: the call is still open, or its gateway stopped"
 
 

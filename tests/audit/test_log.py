@@ -5,6 +5,7 @@ import os
 import resource
 import shutil
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
@@ -113,6 +114,12 @@ async def test_homes_share_neither_names_nor_digests(log, tmp_path):
     assert other.name != log.name
     assert other.digest("\ud800") != log.digest("\ud800")
     await other.close()
+
+
+def test_racers_for_a_new_key_file_all_get_the_same(tmp_path):
+    with ThreadPoolExecutor(8) as pool:
+        keys = set(pool.map(lambda _: disk.read_or_create(tmp_path / "key", lambda: os.urandom(8)), range(8)))
+    assert keys == {(tmp_path / "key").read_bytes()}
 
 
 async def test_every_file_is_private(logs, log):
