@@ -3,6 +3,7 @@
 Run it from the repository's root: python -m benchmarks.files
 """
 
+import gc
 import json
 import time
 from email.message import EmailMessage
@@ -68,6 +69,7 @@ def milliseconds(function, *arguments):
     """CPU time, the best of three."""
     times = []
     for _ in range(3):
+        gc.collect()
         start = time.process_time()
         function(*arguments)
         times.append(time.process_time() - start)
@@ -75,6 +77,7 @@ def milliseconds(function, *arguments):
 
 
 def main():
+    gc.disable()  # as in the pool's workers, which collect between jobs
     fake = Faker("en_US")
     fake.seed_instance(1)
     rows = [(fake.name(), fake.email(), 1000 + number, fake.sentence()) for number in range(10 * USUAL_ROWS)]

@@ -1,6 +1,7 @@
 """Worker processes for jobs too slow, or too easily blown up by their input, to run beside other calls."""
 
 import asyncio
+import gc
 import os
 import pickle
 import resource
@@ -17,7 +18,7 @@ from typing import Any, cast
 from passavant_protocol.errors import PassavantError
 
 WORKERS = max(2, min(4, os.cpu_count() or 1))  # two at least, so that one slow document blocks no other
-JOB_SECONDS = 60.0  # enough to read a scan of twenty pages
+JOB_SECONDS = 60.0  # enough to read a scan of ten pages
 WORKER_BYTES = 2 << 30
 MAX_WAITING = 64  # each waiting job holds its message in memory
 
@@ -172,6 +173,7 @@ def _serve(descriptor: int, seconds: float, memory: int) -> None:
     with suppress(ValueError):  # macOS has no such limit
         resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
     threading.Thread(target=_end_with_parent, daemon=True).start()
+    gc.disable()  # during a job it would walk a large file's pieces over and over
     channel = socket.socket(fileno=descriptor).makefile("rwb")
     while header := channel.read(_LENGTH.size):
         # Ends an orphan that is stuck in native code, where no other thread gets to run.
@@ -181,6 +183,7 @@ def _serve(descriptor: int, seconds: float, memory: int) -> None:
         channel.write(answer)
         channel.flush()
         signal.setitimer(signal.ITIMER_REAL, 0)
+        gc.collect(0)  # all that the job made is in the youngest generation
 
 
 def _answer(job: bytes) -> bytes:

@@ -61,3 +61,11 @@ def test_jsonl_names_a_bad_line_and_prints_nothing(cli, line):
 def test_a_teams_own_classes_are_found(cli, tmp_path):
     (classes := tmp_path / "classes.yaml").write_text(r"classes: {BADGE: {patterns: ['EMP-\d{6}']}}")
     assert "\nBadge [BADGE_" in cli("scan", "--classes", classes, input="Badge EMP-123456").stdout
+
+
+def test_the_policy_published_in_the_home_applies(cli, tmp_path):
+    (classes := tmp_path / "classes.yaml").write_text(r"classes: {BADGE: {patterns: ['EMP-\d{6}']}}")
+    cli("policy", "publish", classes)
+    out = cli("scan", input="Badge EMP-123456").stdout
+    assert "under version 1 of the policy" in out
+    assert "\nBadge [BADGE_" in out

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
+from passavant_policies.files.context import Context
 from passavant_policies.files.reading import Reading
 from passavant_policies.files.splices import Splices
 from passavant_policies.files.tables import Row, is_label, name_cells
@@ -22,9 +23,10 @@ _CELLS = {
 }
 
 
-def read_csv(text: Text) -> Reading | None:
+def read_csv(text: Text, context: Context) -> Reading | None:
     """None if the text is no table, since cutting prose at its commas would cut addresses too."""
     source = text.content
+    context.parse(max(map(source.count, _CELLS)) + max(map(source.count, "\r\n")))
     separator = max(_CELLS, key=lambda separator: _fit(source, separator))
     if _fit(source, separator)[0] <= 0.5:
         separator = "\t"  # a single column, whose commas are part of the values

@@ -76,12 +76,12 @@ def _read_text(data: bytes, label: str, context: Context) -> Reading:
         raise Opaque("a file in an encoded text format, such as RTF or PostScript")
     if text.encoding == "utf_16" and _is_mail(text.content.encode(), label):
         return _read_mail(data, context, text)
-    reading = read_json(text) if start.startswith(("{", "[")) else None
+    reading = read_json(text, context) if start.startswith(("{", "[")) else None
     if not reading and (start.startswith("<") or re.search(r"html?\b|xml\b", label)):
         with _parsing("HTML or XML file"):
             reading = read_markup(text, context)
     if not reading and re.search(r"[ct]sv\b|-separated-values|ms-excel", label):
-        reading = read_csv(text)
+        reading = read_csv(text, context)
     return reading or read_plain(text)
 
 

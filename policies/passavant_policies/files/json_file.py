@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from passavant_policies.files.context import Context
 from passavant_policies.files.reading import Reading, Texts
 from passavant_policies.files.text import Text
 from passavant_policies.walk import Walk
@@ -14,9 +15,10 @@ from passavant_protocol.strict_json import dumps, loads, loads_unambiguous
 _FIRST_INDENT = re.compile(r"\s*[\[{]\r?\n([ \t]*)")
 
 
-def read_json(text: Text) -> Reading | None:
+def read_json(text: Text, context: Context) -> Reading | None:
     """None unless parsing keeps all of the text, which it doesn't of a repeated key."""
     source = text.content
+    context.parse(source.count(",") + source.count("\n"))
     documents = [source]
     if not _is_json(source):
         documents = [line for line in source.split("\n") if line.strip()]

@@ -1,5 +1,6 @@
 """Collects a document's pieces, and lays them out as the plain text that may cross in its place."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -7,6 +8,9 @@ from passavant_policies.files.context import Context
 from passavant_policies.files.reading import Opaque, Reading, Texts
 from passavant_policies.files.tables import name_cells
 from passavant_policies.pieces import Piece
+
+SOFTWARE = ("Application", "Creator", "CreatorTool", "Producer", "softwareAgent")  # what wrote the file
+_VERSION = re.compile(r"\b\d{1,4}(?:\.\d{1,5}){3}\b")  # "LibreOffice 24.2.7.2" holds no IP address
 
 
 class _Inner(NamedTuple):
@@ -52,6 +56,8 @@ class Rendition:
 
     def inspect(self, text: str, fields: tuple[str, ...] = ()) -> None:
         """Add a text that readers don't see. It counts against the file, and stays out of the rendition."""
+        if fields and fields[-1] in SOFTWARE:
+            text, fields = _VERSION.sub("", text), ()
         if text.strip() and (text, fields) not in self._known:
             self._known.add((text, fields))
             self.pieces.append(Piece(text, fields))

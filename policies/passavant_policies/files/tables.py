@@ -21,18 +21,19 @@ def name_cells(rows: Sequence[Row]) -> None:
     for index, after in zip(filled, [*filled[1:], None], strict=False):
         row, below = rows[index], {} if after is None else rows[after]
         # Under a header that names personal data, only a blank row lets another table begin.
-        may_begin = not personal or not rows[index - 1]
-        labels = [at for at, cell in row.items() if (may_begin or at not in personal) and labelled(cell.text)]
-        if may_begin and _is_header(row, below, labels, len(headers), titled=not personal):
-            headers, personal = {column: _field(cell.text) for column, cell in row.items()}, labels
-            continue
+        if not personal or not rows[index - 1]:
+            labels = [column for column, cell in row.items() if labelled(cell.text)]
+            if _is_header(row, below, labels, len(headers), titled=not personal):
+                headers, personal = {column: _field(cell.text) for column, cell in row.items()}, labels
+                continue
         first, left = next(iter(row)), ""
         for column, cell in row.items():
             cell.fields = headers.get(column, ())
-            if left and column not in personal and column not in labels:
+            if left and column not in personal and not labelled(cell.text):
                 cell.fields = _field(left)
             leads = column == first or "".join(headers.get(column + 1, ())).lower() in _SAYS_NOTHING
-            left = cell.text if (leads and column in labels) or _has_colon(cell) else ""
+            may_label = leads and column not in personal and column + 1 in row
+            left = cell.text if (may_label and labelled(cell.text)) or _has_colon(cell) else ""
 
 
 def is_label(text: str) -> bool:

@@ -6,6 +6,7 @@ import string
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 
 from charset_normalizer import from_bytes
 from charset_normalizer.utils import iana_name
@@ -14,6 +15,7 @@ from passavant_policies.files.reading import Opaque, Reading, Texts
 from passavant_policies.pieces import Piece
 
 _BINARY = re.compile(r"[\x00-\x06\x0e-\x19]")  # logs and exports do hold bells, escapes and separators
+_MAX_STRAYS = 8  # of those, as a database export leaves here and there
 _WORDS = re.compile(r"[ -~]{6,}")
 _MARKS = {codecs.BOM_UTF8: "utf_8", codecs.BOM_UTF16_LE: "utf_16_le", codecs.BOM_UTF16_BE: "utf_16_be"}
 
@@ -36,11 +38,11 @@ class Text:
 
 def decode(data: bytes, charset: str = "") -> Text:
     """Take the first encoding that fits: the library's own ranking can prefer mojibake to valid UTF-8."""
-    order = ["utf_16", "utf_8", *_believable(charset), "cp1252"]
+    order = ["utf_16", *_believable(charset, data), "cp1252"]
     fits = from_bytes(data, cp_isolation=order, threshold=float("inf"), preemptive_behaviour=False)
     fit = min(fits, key=lambda fit: min(map(order.index, fit.could_be_from_charset)), default=None)
-    if fit is None or _BINARY.search(str(fit)):
-        raise Opaque("a file of an unknown type")
+    if fit is None or _is_binary(str(fit)):
+        raise Opaque("a file of an unknown type, or text in an unknown encoding")
     return Text(str(fit), fit.encoding, next(filter(data.startswith, _MARKS), b""))
 
 
@@ -54,10 +56,18 @@ def strings_in(data: bytes) -> str:
     return "\n".join(dict.fromkeys(run for text in spellings for run in _WORDS.findall(text)))
 
 
-def _believable(charset: str) -> list[str]:
-    """A label is believed only if it can't turn readable text into noise."""
+def _is_binary(content: str) -> bool:
+    allowed = min(_MAX_STRAYS, len(content) // 40)
+    return any(islice(_BINARY.finditer(content), allowed, None))
+
+
+def _believable(charset: str, data: bytes) -> list[str]:
+    """UTF-8 and the label, in the order to try them. A label that could turn text into noise is ignored."""
     with suppress(LookupError, ValueError):
-        if string.printable.encode().decode(charset) == string.printable:
-            name = iana_name(charset)
-            return [] if name == "latin_1" else [name]  # what claims to be Latin-1 is Windows-1252
-    return []
+        name = iana_name(charset)
+        if name in ("utf_16_le", "utf_16_be") and data.count(0) > len(data) / 3:
+            return [name]
+        # What claims to be Latin-1 is Windows-1252.
+        if name != "latin_1" and string.printable.encode().decode(name) == string.printable:
+            return ["utf_8", name]
+    return ["utf_8"]

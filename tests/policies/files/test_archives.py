@@ -75,6 +75,7 @@ def with_entry(data, offset, value):
         ),
         (lambda: with_entry(archive({"a": b" " * 10**6}), 24, b"\1\0\0\0"), "damaged"),
         (lambda: archive({str(number): "" for number in range(5001)}), "more than 5,000 members"),
+        (lambda: archive({"a.csv": "," * 2_000_001}), "more than 2,000,000 cells"),
         (lambda: nested(6), "nested more than 5 deep"),
         (lambda: with_entry(archive({"a": "x"}), 8, b"\1"), "an encrypted ZIP"),
         (lambda: archive({"a": "x", "b": pdf("x", encrypt="secret")}), "an encrypted PDF"),

@@ -109,6 +109,12 @@ def test_a_document_reads_as_paragraphs_and_rows():
     )
 
 
+@pytest.mark.parametrize("part", ["customXml/item2.xml", "data.xml"])
+def test_a_programs_own_data_is_named_by_its_elements(part):
+    reading = read_file(with_part(word(), part, "<loan><ssn>219099999</ssn></loan>"))
+    assert fields_of(reading, "219099999") == ("loan", "ssn")
+
+
 def test_a_content_control_names_its_value():
     control = '<w:sdt><w:sdtPr><w:alias w:val="Passport"/></w:sdtPr><w:r><w:t>X1234567</w:t></w:r></w:sdt>'
     assert fields_of(read_file(in_body(control)), "X1234567") == ("Passport",)

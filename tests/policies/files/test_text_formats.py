@@ -19,6 +19,17 @@ def test_text_is_rewritten_in_its_own_encoding(encoding, start):
     assert redacted(f"{start}{EMAIL}\r\n".encode(encoding)) == f"{start}{STAND_IN}\r\n".encode(encoding)
 
 
+def test_utf16_without_a_mark_is_read_if_the_label_says_so_and_else_refused():
+    data = EMAIL.encode("utf-16-le")
+    assert redacted(data, "text/plain; charset=UTF-16LE") == STAND_IN.encode("utf-16-le")
+    with pytest.raises(Unreadable, match="unknown encoding"):
+        read_file(data)
+
+
+def test_a_stray_nul_does_not_make_an_export_binary():
+    assert redacted(f"exported from the loans table\0 {EMAIL}".encode()).endswith(f"\0 {STAND_IN}".encode())
+
+
 def test_a_stand_in_that_the_encoding_lacks_turns_the_file_into_marked_utf8():
     data = f"Привет {EMAIL}".encode("koi8-r")
     assert redacted(data, "text/plain; charset=koi8-r", stand_in="••••") == "Привет ••••".encode("utf-8-sig")
@@ -114,6 +125,8 @@ def test_a_csv_cell_is_quoted_when_its_new_text_needs_it():
         ("Report,Q3,\nid,dob,plan\n1,1815-12-10,gold\n", "1815-12-10", "dob"),
         ("sku,price,stock\nA,1,2\n\nname,dob,plan\nAda,1815-12-10,gold\n", "1815-12-10", "dob"),
         ("id,contact by,order\n1,phone,4155550132\n2,email,4155550133\n", "4155550132", "order"),
+        ("Name:,Ada,,Passport:,X1234567\nLoan:,1\n", "X1234567", "Passport"),
+        ("Name,Ada,,Passport,X1234567\nDOB,1815-12-10,,Term,30\n", "X1234567", "Passport"),
         ("dob\n1815-12-10\n1791-12-26\n", "1791-12-26", "dob"),
         ("Prénom;Solde;Ville\nAda;1,5;Lyon, Rhône\nBob;2,5;Nice, Alpes\n", "Bob", "Prénom"),
     ],

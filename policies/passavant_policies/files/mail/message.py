@@ -16,6 +16,8 @@ from passavant_policies.files.rendition import Rendition
 from passavant_policies.files.text import Text, decode
 from passavant_policies.pieces import Piece
 
+MAX_HEADERS = 1_000  # a message that has passed many servers has about a hundred
+
 _SHOWN = re.compile(r"from|to|cc|bcc|date|subject")
 _TEXT_TYPES = ("text/html", "text/csv", "text/calendar", "text/xml", "application/json")
 _NEXT_MESSAGE = re.compile(rb"(?<=\n)(?=From \S+ +\w{3} \w{3} )")
@@ -32,6 +34,7 @@ type BodyWriter = Callable[[Texts], tuple[dict[str, str], bytes]]  # with the he
 def read_mail(data: bytes, text: Text | None, context: Context) -> Reading:
     """`text` is given for a message saved as UTF-16, which has to be parsed as ASCII."""
     source = text.content.encode() if text else data.removeprefix(b"\xef\xbb\xbf")
+    context.parse(source.count(b"\n"))
     mail = _Mail(Rendition(context), b"\r\n" if b"\r\n" in source[:1000] else b"\n")
     messages = _NEXT_MESSAGE.split(source) if source.startswith(b"From ") else [source]
     writers = [mail.entity(message_from_bytes(message)) for message in messages]
@@ -50,6 +53,8 @@ class _Mail:
     def entity(self, message: Message) -> Writer:
         """Read a message or one of its parts, and give the function that writes it again."""
         self.out.context.count(1)
+        if len(message) > MAX_HEADERS:
+            raise Unreadable(f"an e-mail with more than {MAX_HEADERS:,} headers")
         if any(isinstance(defect, _LOSSY) for defect in message.defects):
             self.out.leave_out("malformed headers")
         envelope = self._loose(

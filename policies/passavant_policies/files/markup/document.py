@@ -25,6 +25,7 @@ def read_markup(text: Text, context: Context) -> Reading | None:
         return None
     if first["tag"] == "svg":
         raise Opaque("a picture")
+    context.parse(text.content.count("<"))
     page = Page(_EMBEDDED.sub("", text.content))
     splices = page.splices
     has_drawing = _DRAWING.search(splices.source)

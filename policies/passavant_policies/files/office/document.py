@@ -19,13 +19,14 @@ _SECTIONS = {
     "Comments": ("comments", "cmLst"),
     "Charts and drawings": ("chartSpace", "dataModel", "wsDr"),
 }
+_OFFICE_MARKUP = re.compile(r"\{http://(schemas\.(openxmlformats\.org|microsoft\.com)|purl\.oclc\.org)/")
 _FONT = re.compile(r"(word|ppt)/fonts/[^/]+\.(odttf|fntdata)")
 _PRINTER = re.compile(r"\w+/printerSettings/printerSettings\d*\.bin")
 _STANDARD_NAME = re.compile(r"\[Content_Types]\.xml|(_?[a-z][A-Za-z]*/)*([a-z][A-Za-z]*\d{0,4})?(\.[a-z]+)+")
 
 
 def read_package(members: Members, out: Rendition) -> None:
-    package = Package(members)
+    package = Package(members, out.context)
     for _, document in package.rooted("document"):
         read_blocks(document, out)
     _read_slides(package, out)
@@ -63,7 +64,7 @@ def _read_slides(package: Package, out: Rendition) -> None:
 
 
 def _read_rest(name: str, tree: Element, out: Rendition) -> None:
-    custom = bool(re.fullmatch(r"customXml/(?!_rels/|itemProps).*", name)) and local(tree.tag) != "schema"
+    custom = _is_custom(name, tree)
     if not custom and any(run.text for run in tree.iter("{*}t")):  # in layouts, masters, building blocks
         unseen = Rendition(out.context)
         read_blocks(tree, unseen)
@@ -73,6 +74,13 @@ def _read_rest(name: str, tree: Element, out: Rendition) -> None:
         out.leave_out("a drawing")
     out.section("Embedded data")
     read_leftovers(tree, out, custom=custom)
+
+
+def _is_custom(name: str, tree: Element) -> bool:
+    """Whether a part holds some program's own data, rather than Office's markup."""
+    if local(tree.tag) in ("schema", "contentTypeSchema", "datastoreItem", "Relationships", "xml"):
+        return False
+    return name.startswith("customXml/") or not _OFFICE_MARKUP.match(tree.tag)
 
 
 def _read_binary(name: str, data: bytes, out: Rendition) -> None:

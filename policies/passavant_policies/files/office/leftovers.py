@@ -5,18 +5,31 @@ from base64 import b64decode
 from itertools import chain
 
 from passavant_policies.files.office.package import Element, attribute, local
-from passavant_policies.files.rendition import Rendition
+from passavant_policies.files.rendition import SOFTWARE, Rendition
 
 # Sizes, colours, ids, enumerations, cell ranges, times and the addresses of schemas and parts.
 _MACHINERY = re.compile(
     r"""[-\d.]{0,1}\d{0,10}(?:\.\d+)?(?:E-?\d+|%|pt)?|\#?[0-9A-Fa-f]{6,8}|[a-z]{1,20}(?:[A-Z][a-z]*|\d{1,3}){0,6}
     |\{?[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}\}?|(?:\$?[A-Z]{1,3}\$?\d{1,7}[: ]?)+|rId\d+
+    |(?:\.\./|/)?(?:_?[a-z][A-Za-z]*/)*[a-z][A-Za-z]*\d{0,4}\.(?:xml|bin|xml\.rels)|[0-9A-F]{2,4}
     |\d{4}-\d\d-\d\dT[\d:.]+Z?|[a-z]{2,3}-[A-Z]{2}|application/[\w.+-]+|urn:(?:schemas-)?microsoft[\w:./-]+
     |http://(?:schemas\.(?:openxmlformats\.org|microsoft\.com)|purl\.(?:oclc\.)?org|www\.w3\.org)/[\w./#-]+""",
     re.VERBOSE,
 )
 # Fonts and styles have names like people's and places': Lucida Grande, Sylfaen, Hyperlink Char.
-_TYPOGRAPHY = {"rFonts", "rFont", "font", "altName", "panose1", "latin", "ea", "cs", "sym", "buFont"}
+_TYPOGRAPHY = {
+    "rFonts",
+    "rFont",
+    "font",
+    "altName",
+    "panose1",
+    "latin",
+    "ea",
+    "cs",
+    "sym",
+    "buFont",
+    "mathFont",
+}
 _TYPOGRAPHY |= {"lsdException", "pStyle", "rStyle", "tblStyle", "basedOn", "link", "next", "cellStyle"}
 _TYPOGRAPHY |= {"style", "theme", "clrScheme", "fontScheme", "fmtScheme", "cnfStyle", "sig", "lvlText"}
 _AUTHORS = {"author", "creator", "lastModifiedBy", "Manager", "userName", "refreshedBy"}
@@ -54,6 +67,8 @@ def _fields(element: Element, tag: str, key: str, custom: bool) -> tuple[str, ..
         return tuple(filter(None, (*reversed(path), tag, key)))
     if (key or tag) in _AUTHORS or (tag in _PEOPLE and key in ("name", "displayName")):
         return ("author",)
+    if tag in SOFTWARE:
+        return (tag,)
     if tag == "docVar" and key == "val":
         return (attribute(element, "name"),)
     if not key and (parent := element.getparent()) is not None and local(parent.tag) == "property":

@@ -6,18 +6,20 @@ from functools import lru_cache
 from lxml import etree
 
 from passavant_policies.files.archive import Members
+from passavant_policies.files.context import Context
 from passavant_policies.files.reading import Unreadable
 
 type Element = etree._Element
 
 
 class Package:
-    def __init__(self, members: Members) -> None:
+    def __init__(self, members: Members, context: Context) -> None:
         parser = etree.XMLParser(resolve_entities=False, huge_tree=True)
         self.trees: dict[str, Element] = {}
         self.others: Members = []
         for name, data in members:
             if name.endswith((".xml", ".rels", ".vml")) and name not in self.trees:
+                context.parse(data.count(b"<") - data.count(b"</"))
                 try:
                     self.trees[name] = etree.fromstring(data, parser)
                 except etree.XMLSyntaxError:

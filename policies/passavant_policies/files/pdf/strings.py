@@ -5,7 +5,7 @@ from typing import Any
 
 from pypdf.generic import ByteStringObject, IndirectObject, NameObject, TextStringObject
 
-from passavant_policies.files.rendition import Rendition
+from passavant_policies.files.rendition import SOFTWARE, Rendition
 from passavant_policies.files.tables import is_label
 from passavant_policies.files.text import strings_in
 
@@ -42,7 +42,7 @@ def show_annotations(objects: list[Any], out: Rendition) -> None:
 def show_properties(properties: Any, out: Rendition) -> None:
     out.section("Properties")
     for key in properties or ():
-        if key not in ("/Creator", "/Producer") and not _DATE.fullmatch(text := _string(properties, key)):
+        if key[1:] not in SOFTWARE and not _DATE.fullmatch(text := _string(properties, key)):
             out.pair(key[1:], text, _fields(properties, key))
 
 
@@ -73,7 +73,8 @@ def _fields(holder: Any, key: str) -> tuple[str, ...]:
         return _names(holder)
     if key == "/Author" or (key == "/T" and "/Rect" in holder and holder.get("/Subtype") != "/Widget"):
         return ("author",)
-    return (key[1:],) if key != "/Name" and len(key) > 3 and is_label(key[1:]) else ()
+    name = key[1:]  # of a custom property, such as /Passport, unless it is one of the format's own
+    return (name,) if name in SOFTWARE or (name != "Name" and len(name) > 2 and is_label(name)) else ()
 
 
 def _names(field: Any) -> tuple[str, ...]:
