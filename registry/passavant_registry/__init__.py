@@ -1,1 +1,5 @@
-"""The control plane: agents, approvals, policy versions and snapshots, with their API and UI."""
+"""The control plane: which agents may be called, by whom, under which policy.
+
+Everything that can be done is an operation (`operations.py`). The API, the pages and the command line
+are thin over those, and each change commits together with its entry in the registry's own Merkle log.
+"""

@@ -1,3 +1,11 @@
+"""The commands that read and change the registry, in the home or at `--url`."""
+
 import typer
 
+from passavant.commands.control import agents, callers, fleet, hosts
+
 app = typer.Typer()
+app.add_typer(agents.app, name="agent")
+app.add_typer(hosts.app, name="host")
+app.add_typer(callers.app, name="caller")
+app.add_typer(fleet.app, name="fleet")

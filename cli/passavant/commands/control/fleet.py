@@ -1,0 +1,37 @@
+"""`passavant fleet`: the gateways that follow this registry."""
+
+import typer
+
+from passavant.commands.control.connect import UrlOption, connect
+from passavant.commands.control.options import AsJson, form
+from passavant.commands.control.output import note, print_listing
+
+app = typer.Typer(help="Enrol and watch gateways.", no_args_is_help=True)
+
+
+@app.command()
+def add(name: str, url: UrlOption = None) -> None:
+    """Print the token that a gateway enrols with. It is shown this once."""
+    from passavant_registry.fleet.gateways import GatewayRequest, add_gateway
+
+    print(connect(url)(add_gateway, form(GatewayRequest, name=name)).token)
+    note("Keep this token for `passavant gateway`: it is not shown again.")
+
+
+@app.command()
+def revoke(name: str, url: UrlOption = None) -> None:
+    """Stop serving a gateway. It refuses calls once its snapshot expires."""
+    from passavant_registry.fleet.gateways import revoke_gateway
+
+    connect(url)(revoke_gateway, name)
+    print(f"{name}: revoked")
+
+
+@app.command("list")
+def list_(as_json: AsJson = False, url: UrlOption = None) -> None:
+    """List gateways, with their snapshot's serial and their last contact."""
+    from passavant_registry.fleet.gateways import list_gateways
+
+    gateways = connect(url)(list_gateways).gateways
+    empty = "No gateways. Run `passavant serve`, or enrol one with: passavant fleet add NAME"
+    print_listing(gateways, ("name", "state", "serial", "contact"), as_json, empty)

@@ -1,0 +1,25 @@
+"""Secrets are named in snapshots and in the registry, and read only where they are used."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from passavant_protocol.errors import PassavantError
+
+
+def resolve(reference: str, own_files: Path) -> str:
+    """The secret that env:NAME or file:PATH names, fit to stand in a header."""
+    kind, _, name = reference.partition(":")
+    secret = ""
+    # Whoever sets a reference must not be able to have passavant's own keys sent out.
+    if kind == "env":
+        secret = "" if name.startswith("PASSAVANT_") else os.environ.get(name, "")
+    else:
+        with suppress(OSError, ValueError):
+            if Path(name).is_file() and not Path(name).resolve().is_relative_to(own_files.resolve()):
+                secret = Path(name).read_text("utf-8-sig")
+    if not (secret := secret.strip()):
+        raise PassavantError(f"{reference} is missing, unreadable or one of passavant's own")
+    if not (secret.isascii() and secret.isprintable()):
+        raise PassavantError(f"{reference} must be one line of ASCII")
+    return secret

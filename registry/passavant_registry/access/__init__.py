@@ -1,0 +1,1 @@
+"""The rest of what a snapshot grants: callers, passthrough hosts and policy."""

@@ -1,0 +1,35 @@
+"""Who is acting, and what they may do."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from passavant_registry.errors import Forbidden
+
+
+class Role(StrEnum):
+    REQUESTER = "requester"
+    APPROVER = "approver"
+    POLICY_EDITOR = "policy_editor"
+    AUDITOR = "auditor"
+    ADMIN = "admin"
+
+
+EVERY_ROLE = tuple(Role)
+
+
+@dataclass(frozen=True)
+class Actor:
+    id: str  # goes into the log, so an opaque id and not an e-mail address
+    roles: frozenset[Role] = frozenset()
+
+    def may(self, *roles: Role) -> bool:
+        """Whether they hold one of these roles. An admin holds them all."""
+        return not self.roles.isdisjoint({Role.ADMIN, *roles})
+
+    def require(self, *roles: Role) -> None:
+        if not self.may(*roles):
+            raise Forbidden(f"this takes the role {' or '.join(roles)}")
+
+
+OWNER = Actor("owner", frozenset({Role.ADMIN}))  # whoever can read the home
+SCHEDULE = Actor("registry", frozenset({Role.ADMIN}))  # the registry's own scheduled work

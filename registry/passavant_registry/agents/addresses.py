@@ -1,0 +1,50 @@
+"""An address leads to one agent, or to one passthrough host, and never to both."""
+
+import hashlib
+
+from sqlmodel import Session, col, delete, select
+
+from passavant_policies.snapshot import Agent
+from passavant_protocol.urls import Url
+from passavant_registry.agents.lifecycle import Status
+from passavant_registry.errors import Conflict
+from passavant_registry.store.tables import AddressRow, HostRow
+
+
+def check_free(session: Session, agent: Agent) -> None:
+    name = agent.party.name
+    for (host_port, route), url in _addresses(agent).items():
+        host = session.get(HostRow, host_port)
+        if host and host.status == Status.APPROVED:
+            raise Conflict(
+                f"{host_port} is a passthrough host, whose traffic is uninspected: revoke it first"
+            )
+        holders = select(AddressRow.agent).where(AddressRow.host_port == host_port, AddressRow.route == route)
+        if route and (holder := session.exec(holders.where(AddressRow.agent != name)).first()):
+            raise Conflict(
+                f"{url} already leads to {holder}: agents may share a URL only with different tenants"
+            )
+
+
+def claim(session: Session, agent: Agent) -> None:
+    check_free(session, agent)
+    release(session, agent.party.name)
+    for host_port, route in _addresses(agent):
+        session.add(AddressRow(host_port=host_port, route=route, agent=agent.party.name))
+
+
+def release(session: Session, name: str) -> None:
+    session.exec(delete(AddressRow).where(col(AddressRow.agent) == name))
+
+
+def agent_at(session: Session, host_port: str) -> str | None:
+    return session.exec(select(AddressRow.agent).where(AddressRow.host_port == host_port).limit(1)).first()
+
+
+def _addresses(agent: Agent) -> dict[tuple[str, str], str]:
+    found = {(Url.parse(agent.card_url).origin.host_port, ""): agent.card_url} if agent.card_url else {}
+    for endpoint in agent.endpoints:
+        url = Url.parse(endpoint.url)
+        route = hashlib.sha256(f"{url.path.rstrip('/')} {endpoint.tenant}".encode()).hexdigest()[:32]
+        found[url.origin.host_port, route] = endpoint.url
+    return found

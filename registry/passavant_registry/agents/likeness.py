@@ -1,0 +1,32 @@
+"""Names that a reader could take for one another."""
+
+import re
+import unicodedata
+from os.path import commonprefix
+
+# Cyrillic and Greek letters, and digits, that are drawn like Latin letters.
+_CAPITALS = str.maketrans("ΗΝΥΜ", "HNYM")
+_LOOKS_LIKE = str.maketrans(
+    "авеіјкмнорстухѕԁԛԝһӏαβεζικνορτυχɡı01i5", "abeljkmhopctyxsdqwhlabezlkvoptuxglolls"
+)
+_SHORTEST_WITH_TYPO = 6  # among shorter names, one letter's difference is usually meant
+
+
+def skeleton(name: str) -> str:
+    """What is left of a name at a glance."""
+    plain = unicodedata.normalize("NFKD", name).translate(_CAPITALS).casefold().translate(_LOOKS_LIKE)
+    return "".join(filter(str.isalnum, plain)).replace("rn", "m").replace("vv", "w")
+
+
+def alike(one: str, other: str) -> bool:
+    """Whether two skeletons are the same but for one slip. Numbered siblings are not."""
+    if one == other:
+        return bool(one)
+    if abs(len(one) - len(other)) > 1 or len(one) < _SHORTEST_WITH_TYPO:
+        return False
+    same = len(commonprefix([one, other]))  # noqa: RUF071
+    one, other = one[same:], other[same:]
+    if re.search(r"\d", one[:1] + other[:1]):
+        return False
+    swapped = one[1::-1] + one[2:]
+    return one[1:] == other[1:] or one[1:] == other or one == other[1:] or swapped == other

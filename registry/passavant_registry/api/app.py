@@ -1,0 +1,44 @@
+"""The registry as one application: API, link, pages and background work."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI
+
+from passavant_registry.api.link import link_routes
+from passavant_registry.api.problems import answer_problems
+from passavant_registry.fleet.served_cards import public_keys
+from passavant_registry.fleet.snapshots import Feed
+from passavant_registry.registry import Registry
+
+
+def create_app(registry: Registry) -> FastAPI:
+    feed = Feed(registry)
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        await feed.look()
+        watching = asyncio.create_task(feed.run())
+        try:
+            yield
+        finally:
+            watching.cancel()
+
+    app = FastAPI(
+        title="passavant registry", version=version("passavant"), lifespan=lifespan, openapi_url=None
+    )
+    app.state.registry = registry
+    answer_problems(app)
+
+    @app.get("/healthz", include_in_schema=False)
+    async def healthz() -> dict[str, str]:
+        return {"status": "ok"}
+
+    @app.get("/.well-known/jwks.json", include_in_schema=False)
+    async def jwks() -> dict[str, object]:
+        return public_keys(registry)
+
+    app.include_router(link_routes(registry, feed))
+    return app

@@ -1,0 +1,81 @@
+"""The registry's side of the link. Gateways authenticate with their own tokens, never as people."""
+
+from typing import Annotated
+
+import msgspec
+from fastapi import APIRouter, Path, Query, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from passavant_audit.sources import Batch
+from passavant_registry.errors import Invalid
+from passavant_registry.fleet import shipping
+from passavant_registry.fleet.gateways import gateway_with
+from passavant_registry.fleet.served_cards import served_card
+from passavant_registry.fleet.snapshots import Feed
+from passavant_registry.registry import Registry
+
+PREFIX = "/link/v1"
+MAX_WAIT_SECONDS = 25  # under the idle time-outs of common load balancers
+
+_NAME = r"^[a-z0-9._-]{1,63}$"
+Name = Annotated[str, Path(pattern=_NAME)]
+
+
+class Opening(msgspec.Struct):
+    vkey: str
+    checkpoint: str
+    size: int
+
+
+def link_routes(registry: Registry, feed: Feed) -> APIRouter:
+    router = APIRouter(prefix=PREFIX, include_in_schema=False)
+
+    async def gateway_of(request: Request) -> str:
+        token = request.headers.get("Authorization", "").removeprefix("Bearer ")
+        return await run_in_threadpool(gateway_with, registry, token)
+
+    @router.get("/snapshot")
+    async def snapshot(
+        request: Request,
+        after: Annotated[int, Query(ge=0, lt=2**63)] = 0,
+        log: Annotated[str, Query(pattern=_NAME)] = "none",
+    ) -> Response:
+        gateway = await gateway_of(request)
+        if after:
+            await run_in_threadpool(shipping.note_contact, registry, gateway, log, after)
+        else:
+            await feed.look()  # a gateway that starts just after a change must not begin without it
+        sealed = await feed.after(after, MAX_WAIT_SECONDS)
+        await gateway_of(request)  # it may have been revoked while it waited
+        return Response(sealed, 200 if sealed else 204, media_type="application/octet-stream")
+
+    @router.post("/logs")
+    async def open_log(request: Request) -> int:
+        gateway, opening = await gateway_of(request), await _body(request, Opening)
+        return await run_in_threadpool(
+            shipping.open_log, registry, gateway, opening.vkey, opening.checkpoint, opening.size
+        )
+
+    @router.post("/logs/{log}/entries")
+    async def take_entries(request: Request, log: Name) -> int:
+        gateway, batch = await gateway_of(request), await _body(request, Batch)
+        return await run_in_threadpool(shipping.take_batch, registry, gateway, log, batch)
+
+    @router.post("/logs/{log}/close")
+    async def close_log(request: Request, log: Name) -> None:
+        await run_in_threadpool(shipping.close_log, registry, await gateway_of(request), log)
+
+    @router.post("/cards/{name}")
+    async def sign_card(request: Request, name: Name, base_url: str) -> Response:
+        await gateway_of(request)
+        card = await run_in_threadpool(served_card, registry, name, base_url, await request.body())
+        return Response(card, media_type="application/json")
+
+    return router
+
+
+async def _body[T](request: Request, kind: type[T]) -> T:
+    try:
+        return msgspec.msgpack.decode(await request.body(), type=kind)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        raise Invalid(f"the body is not a valid {kind.__name__.lower()}") from None

@@ -1,0 +1,24 @@
+"""Reading the files that a user names on the command line or in a manifest. The server never does."""
+
+import json
+from pathlib import Path
+
+from passavant_registry.errors import Invalid
+
+MAX_FILE_BYTES = 16 << 20
+
+
+def read_text(file: Path) -> str:
+    try:
+        with file.open("rb") as stream:
+            data = stream.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            raise Invalid(f"{file} is larger than {MAX_FILE_BYTES >> 20} MB")
+        text = data.decode(json.detect_encoding(data))
+    except OSError as error:
+        raise Invalid(f"{file} can't be read: {error.strerror}") from None
+    except ValueError:
+        raise Invalid(f"{file} is not text in UTF-8 or UTF-16") from None
+    if not text.strip():
+        raise Invalid(f"{file} is empty")
+    return text.replace("\r\n", "\n")

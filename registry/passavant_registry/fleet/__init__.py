@@ -1,0 +1,1 @@
+"""The gateways: enrolment, the snapshots that they follow, the logs that they ship."""

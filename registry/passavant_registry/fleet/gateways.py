@@ -1,0 +1,143 @@
+"""Enrolling gateways. The processes of one gateway share its token, and each writes its own log."""
+
+import secrets
+import time
+from collections import defaultdict
+from datetime import datetime
+
+from sqlmodel import col, select
+
+from passavant_registry.actors import EVERY_ROLE, OWNER, Actor, Role
+from passavant_registry.errors import Conflict, NotFound, Unauthenticated
+from passavant_registry.keys import token_digest
+from passavant_registry.models import Form, Name, View
+from passavant_registry.operations import operation
+from passavant_registry.registry import Change, Registry
+from passavant_registry.store.tables import GatewayRow, LogRow, State
+
+OWN_GATEWAY = "local"  # the one that `serve` runs
+SILENT_AFTER_SECONDS = 60  # a running gateway asks for a snapshot at least twice in this time
+LOGS_LISTED = 1_000
+
+
+class GatewayRequest(Form):
+    name: Name
+
+
+class Enrolment(View):
+    name: str
+    token: str  # shown this once; only its digest is kept
+
+
+class ProcessView(View):
+    name: str  # of its log
+    open: bool
+    serial: int  # of the snapshot that it works from
+    contact: datetime
+    size: int  # entries shipped
+    alarm: str
+
+
+class GatewayView(View):
+    name: str
+    created: datetime
+    revoked: bool
+    state: str  # current, behind, silent, stopped, never seen, revoked or alarm
+    serial: int | None  # the oldest that one of its running processes works from
+    contact: datetime | None
+    processes: list[ProcessView]
+
+
+class Fleet(View):
+    serial: int  # of the newest snapshot
+    gateways: list[GatewayView]
+
+
+@operation("POST", "/gateways", Role.ADMIN)
+def add_gateway(registry: Registry, actor: Actor, request: GatewayRequest) -> Enrolment:
+    """Make the token that a gateway enrols with. A revoked gateway may be added again, and keeps its logs."""
+    if request.name == OWN_GATEWAY:
+        raise Conflict(f"{OWN_GATEWAY} is the name of the gateway that `passavant serve` runs")
+    token = _token(registry, secrets.token_hex(32))
+    with registry.change(actor) as change:
+        existing = change.session.get(GatewayRow, request.name)
+        if existing and not existing.revoked:
+            raise Conflict(f"there is already a gateway named {request.name}: revoke it to make a new token")
+        _enrol(change, request.name, token)
+    return Enrolment(name=request.name, token=token)
+
+
+@operation("POST", "/gateways/{name}/revoke", Role.ADMIN)
+def revoke_gateway(registry: Registry, actor: Actor, name: str) -> Fleet:
+    """Stop serving a gateway. It refuses calls once its snapshot expires."""
+    if name == OWN_GATEWAY:
+        raise Conflict("this gateway is part of `passavant serve`: stop that instead")
+    with registry.change(actor) as change:
+        gateway = change.session.get(GatewayRow, name)
+        if not gateway:
+            raise NotFound(f"there is no gateway named {name}")
+        gateway.revoked = True
+        change.record("gateway.revoke", name)
+    return list_gateways(registry, actor)
+
+
+@operation("GET", "/gateways", *EVERY_ROLE)
+def list_gateways(registry: Registry, actor: Actor) -> Fleet:
+    """Each gateway with its snapshot's serial and its last contact."""
+    with registry.database.read() as session:
+        serial = session.get_one(State, State.ID).serial
+        logs = defaultdict(list)
+        recent = select(LogRow).order_by(col(LogRow.alarm) == "", col(LogRow.contact).desc())
+        for log in session.exec(recent.limit(LOGS_LISTED)):
+            logs[log.gateway].append(log)
+        gateways = session.exec(select(GatewayRow).order_by(col(GatewayRow.name)))
+        return Fleet(serial=serial, gateways=[_view(each, logs[each.name], serial) for each in gateways])
+
+
+def own_gateway_token(registry: Registry) -> str:
+    token = _token(registry, registry.keys.digest("gateway", OWN_GATEWAY))
+    with registry.change(OWNER) as change:
+        if not change.session.get(GatewayRow, OWN_GATEWAY):
+            _enrol(change, OWN_GATEWAY, token)
+    return token
+
+
+def gateway_with(registry: Registry, token: str) -> str:
+    enrolled = select(GatewayRow.name).where(
+        GatewayRow.token_sha256 == token_digest(token), col(GatewayRow.revoked).is_(False)
+    )
+    with registry.database.read() as session:
+        name = session.exec(enrolled).first()
+    if not name:
+        raise Unauthenticated("this gateway's token is unknown or revoked")
+    return name
+
+
+def _token(registry: Registry, secret: str) -> str:
+    """It carries the key that signs snapshots, so a gateway never trusts whoever answers first."""
+    return f"pvg_{secret}.{registry.keys.snapshot_public_key}"
+
+
+def _enrol(change: Change, name: str, token: str) -> None:
+    change.session.merge(GatewayRow(name=name, token_sha256=token_digest(token), created=change.now))
+    change.record("gateway.add", name)
+
+
+def _view(gateway: GatewayRow, logs: list[LogRow], newest: int) -> GatewayView:
+    running = [log for log in logs if log.open and log.contact > time.time() - SILENT_AFTER_SECONDS]
+    serial = min((log.serial for log in running), default=None)
+    if gateway.revoked:
+        state = "revoked"
+    elif any(log.alarm for log in logs):
+        state = "alarm"
+    elif running:
+        state = "current" if serial == newest else "behind"
+    elif logs:
+        state = "silent" if logs[0].open else "stopped"
+    else:
+        state = "never seen"
+    contact = max((log.contact for log in logs), default=None)
+    summary = {"state": state, "serial": serial, "contact": contact, "processes": logs}
+    return GatewayView.model_validate(
+        {"name": gateway.name, "created": gateway.created, "revoked": gateway.revoked, **summary}
+    )

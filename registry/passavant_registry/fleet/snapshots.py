@@ -1,0 +1,106 @@
+"""Making snapshots, and telling waiting gateways of a new one."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+
+import msgspec
+from sqlmodel import col, select
+
+from passavant_policies.snapshot import Agent, Caller, Host, Snapshot, seal
+from passavant_protocol.urls import parse_origin
+from passavant_registry.access.callers import party_of
+from passavant_registry.access.policies import policy_in_force
+from passavant_registry.actors import SCHEDULE
+from passavant_registry.agents.lifecycle import Status
+from passavant_registry.registry import Registry
+from passavant_registry.store.tables import AgentRow, CallerRow, HostRow, RevisionRow, State
+
+# Any process may change the database, so it is watched. Looking costs one row's read.
+WATCH_SECONDS = 0.2
+# An outage then finds at least eleven twelfths of a snapshot's life still ahead.
+RENEWALS_IN_A_LIFE = 12
+
+GRANTS_IN_FORCE = (
+    select(RevisionRow.grant)
+    .join(
+        AgentRow, (col(AgentRow.name) == RevisionRow.agent) & (col(AgentRow.approved) == RevisionRow.number)
+    )
+    .where(AgentRow.status == Status.APPROVED)
+)
+
+logger = logging.getLogger(__name__)
+
+
+def current_snapshot(registry: Registry) -> Snapshot:
+    """Every replica makes the same snapshot for the same serial."""
+    decode = msgspec.json.Decoder(Agent).decode
+    with registry.database.read() as session:
+        state = session.get_one(State, State.ID)
+        grants = session.connection().scalars(GRANTS_IN_FORCE.order_by(col(AgentRow.name)))
+        callers = session.exec(select(CallerRow).where(~col(CallerRow.revoked)).order_by(col(CallerRow.name)))
+        hosts = select(HostRow).where(HostRow.status == Status.APPROVED).order_by(col(HostRow.address))
+        return Snapshot(
+            serial=state.serial,
+            expires=state.issued + registry.settings.snapshot_seconds,
+            policy=policy_in_force(session).policy(),
+            agents=tuple(map(decode, grants)),
+            callers=tuple(Caller(party_of(caller), caller.token_sha256, caller.until) for caller in callers),
+            hosts=tuple(map(_host, session.exec(hosts))),
+        )
+
+
+def _host(row: HostRow) -> Host:
+    origin = parse_origin("https", row.address)
+    return Host(origin.host, origin.port, row.allow_private)
+
+
+class Feed:
+    """The newest snapshot, signed once for all the gateways that ask this replica."""
+
+    def __init__(self, registry: Registry) -> None:
+        self._registry = registry
+        self._serial, self._sealed = 0, b""
+        self._changed = asyncio.Condition()
+        self._looking = asyncio.Lock()
+
+    async def run(self) -> None:
+        failing = False
+        while True:
+            try:
+                await self.look()
+                failing = False
+            except Exception as error:
+                if not failing:
+                    logger.error("snapshots can't be made: %s", error)
+                failing = True
+            await asyncio.sleep(WATCH_SECONDS)
+
+    async def look(self) -> None:
+        async with self._looking:
+            if newer := await asyncio.to_thread(self._newer):
+                async with self._changed:
+                    self._serial, self._sealed = newer
+                    self._changed.notify_all()
+
+    async def after(self, serial: int, seconds: float) -> bytes | None:
+        """The first snapshot later than this serial, or None if there is none in time."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds), self._changed:
+                await self._changed.wait_for(lambda: self._serial > serial)
+        return self._sealed if self._serial > serial else None
+
+    def _newer(self) -> tuple[int, bytes] | None:
+        [(serial, issued)] = self._registry.database.glance("SELECT serial, issued FROM state")
+        if self._stale(issued):
+            with self._registry.change(SCHEDULE) as change:
+                if self._stale(change.state.issued):  # unless another replica came first
+                    change.reach_gateways()
+        elif serial == self._serial:
+            return None
+        snapshot = current_snapshot(self._registry)
+        return snapshot.serial, seal(snapshot, self._registry.keys.snapshot_key)
+
+    def _stale(self, issued: float) -> bool:
+        return abs(time.time() - issued) > self._registry.settings.snapshot_seconds / RENEWALS_IN_A_LIFE

@@ -1,0 +1,250 @@
+"""The first tables."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "act",
+        sa.Column("position", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("time", sa.Float(), nullable=False),
+        sa.Column("actor", sa.String(), nullable=False),
+        sa.Column("action", sa.String(), nullable=False),
+        sa.Column("subject", sa.String(), nullable=False),
+        sa.Column("reason", sa.String(), nullable=False),
+        sa.Column("leaf", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("position"),
+    )
+    op.create_index("ix_act_subject", "act", ["subject"])
+    op.create_table(
+        "agent",
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("status", sa.String(), nullable=False),
+        sa.Column("status_reason", sa.String(), nullable=False),
+        sa.Column("approved", sa.Integer(), nullable=True),
+        sa.Column("pending", sa.Integer(), nullable=True),
+        sa.Column("until", sa.Float(), nullable=True),
+        sa.Column("changed", sa.Float(), nullable=False),
+        sa.Column("next_fetch", sa.Float(), nullable=True),
+        sa.Column("fetched", sa.Float(), nullable=True),
+        sa.Column("fetch_error", sa.String(), nullable=False),
+        sa.Column("distrusted", sa.Boolean(), nullable=False),
+        sa.Column("title", sa.String(), nullable=False),
+        sa.Column("description", sa.String(), nullable=False),
+        sa.Column("provider", sa.String(), nullable=False),
+        sa.Column("version", sa.String(), nullable=False),
+        sa.Column("url", sa.String(), nullable=False),
+        sa.Column("zone", sa.String(), nullable=False),
+        sa.Column("owner", sa.String(), nullable=False),
+        sa.Column("signed", sa.Boolean(), nullable=False),
+        sa.Column("card_digest", sa.String(), nullable=False),
+        sa.Column("labels", sa.JSON(), nullable=False),
+        sa.Column("skills", sa.JSON(), nullable=False),
+        sa.Column("tags", sa.JSON(), nullable=False),
+        sa.Column("skeleton", sa.String(), nullable=False),
+        sa.Column("title_skeleton", sa.String(), nullable=False),
+        sa.Column("words", sa.String(), nullable=False),
+        sa.Column("facets", sa.String(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_index("ix_agent_next_fetch", "agent", ["next_fetch"])
+    op.create_index("ix_agent_status", "agent", ["status"])
+    op.create_table(
+        "caller",
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("zone", sa.String(), nullable=False),
+        sa.Column("labels", sa.JSON(), nullable=False),
+        sa.Column("token_sha256", sa.String(), nullable=False),
+        sa.Column("created", sa.Float(), nullable=False),
+        sa.Column("until", sa.Float(), nullable=True),
+        sa.Column("revoked", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
+        "crossing",
+        sa.Column("log", sa.Integer(), nullable=False),
+        sa.Column("intent", sa.BigInteger(), nullable=False),
+        sa.Column("outcome", sa.BigInteger(), nullable=True),
+        sa.Column("time", sa.Float(), nullable=False),
+        sa.Column("caller", sa.String(), nullable=False),
+        sa.Column("agent", sa.String(), nullable=False),
+        sa.Column("verdict", sa.String(), nullable=False),
+        sa.Column("task", sa.BigInteger(), nullable=True),
+        sa.PrimaryKeyConstraint("log", "intent"),
+        sqlite_with_rowid=False,
+    )
+    op.create_index("ix_crossing_agent", "crossing", ["agent", "time"])
+    op.create_index("ix_crossing_task", "crossing", ["task"])
+    op.create_index("ix_crossing_time", "crossing", ["time", "verdict", "caller"])
+    op.create_table(
+        "flow",
+        sa.Column("day", sa.Integer(), nullable=False),
+        sa.Column("agent", sa.String(), nullable=False),
+        sa.Column("data_class", sa.String(), nullable=False),
+        sa.Column("action", sa.String(), nullable=False),
+        sa.Column("count", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("day", "agent", "data_class", "action"),
+    )
+    op.create_table(
+        "gateway",
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("token_sha256", sa.String(), nullable=False),
+        sa.Column("created", sa.Float(), nullable=False),
+        sa.Column("revoked", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_index("ix_gateway_token_sha256", "gateway", ["token_sha256"])
+    op.create_table(
+        "host",
+        sa.Column("address", sa.String(), nullable=False),
+        sa.Column("status", sa.String(), nullable=False),
+        sa.Column("allow_private", sa.Boolean(), nullable=False),
+        sa.Column("purpose", sa.String(), nullable=False),
+        sa.Column("requested_by", sa.String(), nullable=False),
+        sa.Column("changed", sa.Float(), nullable=False),
+        sa.PrimaryKeyConstraint("address"),
+    )
+    op.create_table(
+        "issuer",
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("domains", sa.JSON(), nullable=False),
+        sa.Column("keys", sa.JSON(), nullable=False),
+        sa.Column("jwks_url", sa.String(), nullable=False),
+        sa.Column("allow_private", sa.Boolean(), nullable=False),
+        sa.Column("ca_pem", sa.String(), nullable=False),
+        sa.Column("next_fetch", sa.Float(), nullable=True),
+        sa.Column("fetch_error", sa.String(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
+        "policy",
+        sa.Column("version", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("cedar", sa.String(), nullable=False),
+        sa.Column("defaults", sa.Boolean(), nullable=False),
+        sa.Column("classes", sa.String(), nullable=False),
+        sa.Column("reason", sa.String(), nullable=False),
+        sa.Column("author", sa.String(), nullable=False),
+        sa.Column("proposed", sa.Float(), nullable=False),
+        sa.Column("approved_by", sa.String(), nullable=False),
+        sa.Column("published", sa.Float(), nullable=True),
+        sa.PrimaryKeyConstraint("version"),
+    )
+    op.create_table(
+        "revoked_key",
+        sa.Column("thumbprint", sa.String(), nullable=False),
+        sa.PrimaryKeyConstraint("thumbprint"),
+    )
+    op.create_table(
+        "sighting",
+        sa.Column("destination", sa.String(), nullable=False),
+        sa.Column("caller", sa.String(), nullable=False),
+        sa.Column("count", sa.BigInteger(), nullable=False),
+        sa.Column("first", sa.Float(), nullable=False),
+        sa.Column("last", sa.Float(), nullable=False),
+        sa.PrimaryKeyConstraint("destination", "caller"),
+    )
+    op.create_table(
+        "state",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("serial", sa.BigInteger(), nullable=False),
+        sa.Column("issued", sa.Float(), nullable=False),
+        sa.Column("public_key", sa.String(), nullable=False),
+        sa.Column("tree", sa.LargeBinary(), nullable=False),
+        sa.Column("checkpoint", sa.String(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "tally",
+        sa.Column("hour", sa.Integer(), nullable=False),
+        sa.Column("verdict", sa.String(), nullable=False),
+        sa.Column("count", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("hour", "verdict"),
+    )
+    op.create_table(
+        "webhook",
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("url", sa.String(), nullable=False),
+        sa.Column("salt", sa.String(), nullable=False),
+        sa.Column("events", sa.JSON(), nullable=False),
+        sa.Column("allow_private", sa.Boolean(), nullable=False),
+        sa.Column("ca_pem", sa.String(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("next_try", sa.Float(), nullable=False),
+        sa.Column("error", sa.String(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
+        "address",
+        sa.Column("host_port", sa.String(), nullable=False),
+        sa.Column("route", sa.String(), nullable=False),
+        sa.Column("agent", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["agent"],
+            ["agent.name"],
+        ),
+        sa.PrimaryKeyConstraint("host_port", "route", "agent"),
+    )
+    op.create_index("ix_address_agent", "address", ["agent"])
+    op.create_table(
+        "log",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("gateway", sa.String(), nullable=False),
+        sa.Column("vkey", sa.String(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("tree", sa.LargeBinary(), nullable=False),
+        sa.Column("checkpoint", sa.String(), nullable=False),
+        sa.Column("open", sa.Boolean(), nullable=False),
+        sa.Column("serial", sa.BigInteger(), nullable=False),
+        sa.Column("contact", sa.Float(), nullable=False),
+        sa.Column("alarm", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["gateway"],
+            ["gateway.name"],
+        ),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("ix_log_name", "log", ["name"], unique=True)
+    op.create_table(
+        "revision",
+        sa.Column("agent", sa.String(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("digest", sa.String(), nullable=False),
+        sa.Column("terms", sa.JSON(), nullable=False),
+        sa.Column("card", sa.LargeBinary(), nullable=False),
+        sa.Column("card_url", sa.String(), nullable=False),
+        sa.Column("card_file", sa.String(), nullable=False),
+        sa.Column("key", sa.JSON(), nullable=True),
+        sa.Column("thumbprint", sa.String(), nullable=False),
+        sa.Column("issuer", sa.String(), nullable=False),
+        sa.Column("grant", sa.LargeBinary(), nullable=False),
+        sa.Column("drifted", sa.Boolean(), nullable=False),
+        sa.Column("requested_by", sa.String(), nullable=False),
+        sa.Column("requested", sa.Float(), nullable=False),
+        sa.Column("decision", sa.String(), nullable=False),
+        sa.Column("decided_by", sa.String(), nullable=False),
+        sa.Column("decided", sa.Float(), nullable=True),
+        sa.Column("reason", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["agent"],
+            ["agent.name"],
+        ),
+        sa.PrimaryKeyConstraint("agent", "number"),
+    )
+    op.create_index("ix_revision_thumbprint", "revision", ["thumbprint"])
+    op.create_table(
+        "block",
+        sa.Column("log", sa.Integer(), nullable=False),
+        sa.Column("start", sa.BigInteger(), nullable=False),
+        sa.Column("leaves", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["log"],
+            ["log.id"],
+        ),
+        sa.PrimaryKeyConstraint("log", "start"),
+    )

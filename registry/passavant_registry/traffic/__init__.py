@@ -1,0 +1,1 @@
+"""What crossed, indexed from the logs that gateways ship."""

@@ -1,0 +1,106 @@
+"""Indexing a shipped batch. This runs for every call that any gateway carries, so it works in bulk."""
+
+import time
+import zlib
+from collections import Counter
+from typing import Any
+
+from sqlmodel import Session, col, delete, select, tuple_
+
+from passavant_audit.entries import Intent, Outcome
+from passavant_audit.errors import ProofError
+from passavant_audit.leaves import decode
+from passavant_registry.store.database import Database
+from passavant_registry.store.tables import SightingRow
+
+HOUR, DAY = 3_600, 86_400
+MAX_SIGHTINGS = 1_000  # callers choose the destinations; past this, those seen longest ago go
+_KEY_CHARACTERS = 300  # longer than any real name or address, and within what an index takes
+_MAX_COUNT = 2**31
+
+_CROSSING = (
+    "INSERT INTO crossing (log, intent, time, caller, agent, verdict, outcome, task) "
+    "VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+)
+_ENDING = "UPDATE crossing SET outcome = ?, task = coalesce(task, ?) WHERE log = ? AND intent = ?"
+_TALLY = (
+    "INSERT INTO tally (hour, verdict, count) VALUES (?, ?, ?) "
+    "ON CONFLICT (hour, verdict) DO UPDATE SET count = tally.count + excluded.count"
+)
+_FLOW = (
+    "INSERT INTO flow (day, agent, data_class, action, count) VALUES (?, ?, ?, ?, ?) "
+    "ON CONFLICT (day, agent, data_class, action) DO UPDATE SET count = flow.count + excluded.count"
+)
+_SIGHTING = (
+    "INSERT INTO sighting (destination, caller, count, first, last) VALUES (?, ?, ?, ?, ?) "
+    "ON CONFLICT (destination, caller) DO UPDATE SET count = sighting.count + excluded.count, "
+    "last = CASE WHEN excluded.last > sighting.last THEN excluded.last ELSE sighting.last END"
+)
+
+
+def task_key(task_id: str) -> int | None:
+    return zlib.crc32(task_id.encode()) if task_id else None
+
+
+def index_leaves(database: Database, session: Session, log: int, start: int, leaves: list[bytes]) -> None:
+    intents, outcomes = _read(start, leaves)
+    crossings = []
+    for index, intent in intents.items():
+        ending, task_id = outcomes.pop(index, (None, ""))
+        task = task_key(intent.task_id or task_id)
+        crossings.append((log, index, intent.time, intent.caller, intent.agent, intent.verdict, ending, task))
+    endings = [(ending, task_key(task_id), log, index) for index, (ending, task_id) in outcomes.items()]
+    database.execute_many(session, _CROSSING, crossings)
+    database.execute_many(session, _ENDING, endings)
+    _count(database, session, list(intents.values()))
+    _note_unknown(database, session, [i for i in intents.values() if i.reason == "unknown_destination"])
+
+
+def _read(start: int, leaves: list[bytes]) -> tuple[dict[int, Intent], dict[int, tuple[int, str]]]:
+    """Intents by index; and by their intent's index, outcomes' own with their task."""
+    intents, outcomes = {}, {}
+    latest = time.time() + DAY
+    for index, leaf in enumerate(leaves, start):
+        try:
+            entry = decode(leaf.replace(rb"\u0000", rb"\ufffd"))  # PostgreSQL's text can't hold NUL
+        except ProofError:
+            continue  # a later release's kind: kept and provable, though not on the pages
+        if isinstance(entry, Intent):
+            if not 0 <= entry.time <= latest:
+                entry.time = latest - DAY
+            entry.caller, entry.agent = entry.caller[:_KEY_CHARACTERS], entry.agent[:_KEY_CHARACTERS]
+            intents[index] = entry
+        elif isinstance(entry, Outcome) and 0 <= entry.intent < index:
+            outcomes[entry.intent] = index, entry.task_id
+    return intents, outcomes
+
+
+def _count(database: Database, session: Session, intents: list[Intent]) -> None:
+    # An approved card is served by the gateway itself: nothing crosses.
+    calls = Counter((i.time // HOUR, i.verdict) for i in intents if i.method != "card" or i.reason)
+    flows: dict[tuple[float, str, str, str], int] = {}
+    for intent in intents:
+        for finding in intent.findings:
+            action = "refuse" if intent.verdict == "refused" else finding.action
+            key = intent.time // DAY, intent.agent, finding.data_class, action
+            flows[key] = flows.get(key, 0) + finding.count
+    for statement, counts in ((_TALLY, calls), (_FLOW, flows)):
+        # In one order, so that two replicas never wait for each other's rows.
+        rows = [(int(key[0]), *key[1:], min(abs(count), _MAX_COUNT)) for key, count in sorted(counts.items())]
+        database.execute_many(session, statement, rows)
+
+
+def _note_unknown(database: Database, session: Session, refused: list[Intent]) -> None:
+    seen: dict[tuple[str, str], list[Any]] = {}
+    for intent in refused:
+        if intent.destination:
+            sighting = seen.setdefault(
+                (intent.destination[:_KEY_CHARACTERS], intent.caller), [0, intent.time, 0]
+            )
+            sighting[0] += 1
+            sighting[2] = intent.time
+    if seen:
+        database.execute_many(session, _SIGHTING, [(*key, *seen[key]) for key in sorted(seen)])
+        key = col(SightingRow.destination), col(SightingRow.caller)
+        oldest = select(*key).order_by(col(SightingRow.last).desc()).offset(MAX_SIGHTINGS)
+        session.exec(delete(SightingRow).where(tuple_(*key).in_(oldest)))

@@ -1,0 +1,73 @@
+"""Whatever takes `registry` runs on SQLite, and among the service tests on PostgreSQL too."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import uuid
+from pathlib import Path
+
+import pytest
+
+from passavant_registry.registry import Registry
+from passavant_registry.settings import RegistrySettings
+from tests.registry.kit import Partner
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    """A server of our own, on a Unix socket. Gives the URL, less the database's name."""
+    programs = Path(subprocess.check_output(["pg_config", "--bindir"], text=True).strip())
+    user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
+    with tempfile.TemporaryDirectory() as folder:
+        if user:
+            shutil.chown(folder, user)
+
+        def run(program, *arguments):
+            command = [programs / program, "-D", f"{folder}/data", *arguments]
+            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+
+        run("initdb", "-A", "trust", "-E", "UTF8", "-U", "postgres", "--no-sync")
+        run("pg_ctl", "-l", f"{folder}/log", "-w", "-o", f"-h '' -k {folder} -F", "start")
+        try:
+            yield f"postgresql://postgres@/{{}}?host={folder}"
+        finally:
+            run("pg_ctl", "-m", "immediate", "stop")
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.services)])
+def database_url(request):
+    if request.param == "sqlite":
+        return ""
+    import psycopg
+
+    url, name = request.getfixturevalue("postgresql"), f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(url.format("postgres"), autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return url.format(name)
+
+
+@pytest.fixture
+def replica(tmp_path, database_url):
+    """Opens the test's registry once more, with these settings."""
+    opened = []
+
+    def open_replica(**settings):
+        opened.append(Registry(tmp_path / "registry", RegistrySettings(database_url, **settings)))
+        return opened[-1]
+
+    yield open_replica
+    for registry in opened:
+        registry.close()
+
+
+@pytest.fixture
+def registry(replica):
+    return replica()
+
+
+@pytest.fixture
+def partner():
+    with Partner() as server:
+        yield server
+        server.shutdown()

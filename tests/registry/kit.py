@@ -1,0 +1,127 @@
+"""Real parts for the registry's tests: partners that serve cards, people, and a registry on a port."""
+
+import json
+import socket
+import threading
+import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import uvicorn
+
+from passavant_protocol.cards import new_signing_key, public_key, sign_card
+from passavant_registry.actors import OWNER, Actor, Role
+from passavant_registry.agents.approvals import approve_agent, request_agent
+from passavant_registry.agents.forms import AgentRequest, Approval
+from passavant_registry.api.app import create_app
+from passavant_registry.fleet.snapshots import current_snapshot
+
+KEY = new_signing_key()
+REQUESTER = Actor("requester-1", frozenset({Role.REQUESTER}))
+APPROVER = Actor("approver-1", frozenset({Role.APPROVER}))
+SECOND_APPROVER = Actor("approver-2", frozenset({Role.APPROVER}))
+ADMIN = Actor("admin-1", frozenset({Role.ADMIN}))
+CARD_PATH = "/.well-known/agent-card.json"
+
+
+def card(url="https://rates.partner.example/a2a", **fields):
+    return {
+        "name": "Rates desk",
+        "description": "Quotes mortgage rates.",
+        "version": "1.0.0",
+        "supportedInterfaces": [{"url": url, "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}],
+        "capabilities": {"streaming": True},
+        "defaultInputModes": ["text/plain"],
+        "defaultOutputModes": ["text/plain"],
+        "skills": [{"id": "quote", "name": "Quote", "description": "Gives a rate.", "tags": ["mortgage"]}],
+        **fields,
+    }
+
+
+def jwks(*keys):
+    return json.dumps({"keys": [public_key(key) for key in keys or [KEY]]})
+
+
+def signed(document, key=KEY):
+    return json.dumps(sign_card(document, key))
+
+
+def ask(registry, name="rates", actor=OWNER, document=None, **terms):
+    """Ask for an agent, by default with a signed card at an address of its own, which is never dialled."""
+    if not terms.keys() & {"source", "card"}:
+        terms["card"] = signed(document or card(f"https://{name}.partner.example/a2a"))
+    if not terms.keys() & {"allow_unsigned", "issuer"}:
+        terms.setdefault("jwks", jwks())
+    return request_agent(registry, actor, AgentRequest.parse({"name": name, **terms}))
+
+
+def admit(registry, name="rates", **terms):
+    ask(registry, name, **terms)
+    return approve_agent(registry, OWNER, name, Approval())
+
+
+def callable_agents(registry):
+    return {agent.party.name: agent for agent in current_snapshot(registry).agents}
+
+
+def eventually(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+class Partner(ThreadingHTTPServer):
+    """Serves `pages` (path: text, or (status, headers, text)) on loopback, and keeps what it was sent."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Page)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.pages, self.requests = {}, []
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def publish(self, key=KEY, path="/a2a", **fields):
+        document = card(self.url + path, **fields)
+        self.pages[CARD_PATH] = signed(document, key) if key else json.dumps(document)
+
+    @property
+    def terms(self):
+        return {"source": self.url, "allow_private": True}
+
+
+class _Page(BaseHTTPRequestHandler):
+    def do_GET(self):
+        sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        page = self.server.pages.get(self.path, (404, {}, ""))
+        self.server.requests.append((self.path, self.headers, sent))
+        status, headers, text = page if isinstance(page, tuple) else (200, {}, page)
+        self.send_response(status)
+        for name, value in {"Content-Length": len(text.encode()), **headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(text.encode())
+
+    do_POST = do_GET
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def serving(registry, port=0, wrap=lambda app: app):
+    """The registry's application under uvicorn, in a thread. Gives its URL."""
+    with socket.create_server(("127.0.0.1", port)) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        config = uvicorn.Config(
+            wrap(create_app(registry)), log_level="critical", timeout_graceful_shutdown=0.05
+        )
+        server = uvicorn.Server(config)
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        eventually(lambda: server.started)
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            thread.join()
