@@ -5,6 +5,15 @@ hyperscan says where a rule is worth trying (`rules`), and NumPy runs the name m
 only where one of them found something.
 """
 
+import os
+
+# Read once, when NumPy loads. The model's matrices are tiny: more threads would only spin between calls.
+if "OPENBLAS_NUM_THREADS" not in os.environ:
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    import numpy  # noqa: F401
+
+    del os.environ["OPENBLAS_NUM_THREADS"]
+
 from passavant_policies.detect.detector import Detector
 from passavant_policies.detect.fields import names_personal_field
 from passavant_policies.detect.own import ClassesError

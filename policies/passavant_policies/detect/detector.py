@@ -13,6 +13,7 @@ from passavant_policies.detect.echo import echoes
 from passavant_policies.detect.evidence import from_fields
 from passavant_policies.detect.fields import Fields
 from passavant_policies.detect.folding import EDGE
+from passavant_policies.detect.names import Names
 from passavant_policies.detect.own import OwnClasses
 from passavant_policies.detect.places import Places
 from passavant_policies.detect.reading import Reading
@@ -20,12 +21,13 @@ from passavant_policies.detect.rules import addresses, identifiers, secrets
 from passavant_policies.detect.rules.labelled import LABELLED, Labelled
 from passavant_policies.detect.rules.rule import Rule, Triggers
 from passavant_policies.detect.spans import Span, merge, most_severe, without
+from passavant_policies.detect.tagger import tagger
 from passavant_policies.detect.words import word_bounds
 from passavant_policies.pieces import Hit, Piece
 
 MAX_ENCODINGS = 3  # base64 in base64; anything deeper is UNINSPECTABLE
 
-_MARGIN = EDGE * 8  # around the message, so that no stage has to mind its ends
+_MARGIN = f"{EDGE * 8}0{EDGE * 8}"  # around the message, so that no stage has to mind its ends
 _TEXT, _FIELDS, _CONTINUES = attrgetter("text"), attrgetter("fields"), attrgetter("continues")
 _SCANNING = threading.Lock()  # a hyperscan database has one scratch space
 
@@ -49,6 +51,7 @@ class Detector:
         self.class_names = frozenset(self._own.names)
         self._fields = Fields(self._own.fields)
         self._shapes, self._labels = _triggers()
+        self._tagger = tagger()
         names = "|".join((*DataClass, *self.class_names))
         self._placeholders = re.compile(
             rf"\[(?:{names})(?:_[a-z\d]{{6,8}})?\]|••••(?: ?[A-Za-z\d]{{1,4}}\b)?"
@@ -86,12 +89,14 @@ class Detector:
             else:
                 fields += (layout.pairs if rule == "pairs" else layout.tables)(text, ends, self._fields)
         bounds = word_bounds(reading.spaced)
-        spans += from_fields(text, fields, self._fields, lambda start, end: False)
+        names = Names(self._tagger, reading, *bounds)
+        spans += names.spans()
+        spans += from_fields(text, fields, self._fields, names.any_within)
         if self._own.words:
             spans += self._own.words.find(reading.spaced, *bounds)
         if not spans:
             return spans
-        spans += list(echoes(reading, spans, bounds, lambda word: True))
+        spans += list(echoes(reading, spans, bounds, self._tagger.are_common))
         if self._own.allowed:
             spans = without(spans, list(self._own.allowed.find(reading.spaced, *bounds)), reading.spaced)
         return merge(spans)

@@ -1,27 +1,29 @@
 """A value found once in a message is caught wherever else it stands."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
 from passavant_policies.classes import DataClass
 from passavant_policies.detect.reading import Reading
-from passavant_policies.detect.spans import Span
+from passavant_policies.detect.spans import Span, merge
+from passavant_policies.detect.tagger import Array
 from passavant_policies.detect.words import MAX_PHRASE_WORDS, Phrases
 
 # A number inside a longer one, a date or an id is another number.
 _JOINED_BEFORE = re.compile(rb"(?<=\d[.,:/])|(?<=[\da-fA-F]-)|(?<=[A-Z]{2}-)")
 _JOINED_AFTER = re.compile(rb"[.,:/](?!00?\b)\d|-[\da-f]")
+_A_NAME_AGAIN = re.compile(rb"[A-Z][a-z]+\b(?! (?:the|you|we|it|this|I|a)\b)")
 _ROUND = re.compile(rb"\d00|(?:19|20)\d\d|0+")
 
 
 def echoes(
     reading: Reading,
     spans: list[Span],
-    bounds: tuple[NDArray[np.intp], NDArray[np.intp]],
-    is_everyday: Callable[[bytes], bool],
+    bounds: tuple[Array, Array],
+    are_common: Callable[[bytes, Array, Array], Array],
 ) -> Iterator[Span]:
     text, phrases = reading.text, Phrases()
     for start, end, data_class in spans:
@@ -36,14 +38,22 @@ def echoes(
             and not _ROUND.fullmatch(words[0] * (len(words) == 1))
         ):
             phrases.add(words, data_class)
-    known = {start: end for start, end, _ in spans}
-    for start, end, data_class in phrases.find(reading.spaced, *bounds):
+    known = merge(spans)
+    known_starts = [start for start, _, _ in known]
+    lone_words: list[Span] = []
+    for span in phrases.find(reading.spaced, *bounds):
+        start, end, _ = span
+        index = bisect_right(known_starts, start) - 1
         value = text[start:end]
-        if known.get(start, 0) >= end or b"\x1e" in value:
+        if (index >= 0 and known[index][1] >= end) or b"\x1e" in value:
             continue
         if value.isalpha():
-            # Rose is a name again, but "rates rose" is not, and neither is the protocol's "user".
-            if value[:1].isupper() or not is_everyday(value):
-                yield start, end, data_class
+            lone_words.append(span)
         elif end - start > 8 or not (_JOINED_BEFORE.match(text, start) or _JOINED_AFTER.match(text, end)):
-            yield start, end, data_class
+            yield span
+    if lone_words:
+        # Rose is a name again, but "rates rose" is not, and neither is the protocol's "user".
+        common = are_common(reading.accented, *np.array([span[:2] for span in lone_words]).T)
+        for span, is_common in zip(lone_words, common.tolist(), strict=True):
+            if not is_common or (span[2] == DataClass.PERSON and _A_NAME_AGAIN.match(text, span[0])):
+                yield span

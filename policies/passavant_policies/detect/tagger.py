@@ -15,7 +15,7 @@ from passavant_policies.detect.folding import SPACED, UNACCENTED
 WEIGHTS = Path(__file__).with_name("names.npz")
 REACH = 4  # words on each side
 WINDOW = np.arange(-REACH, REACH + 1)
-TRAIT_BITS = 14
+TRAIT_BITS = 13
 SLOT_BITS = 21
 ROW_BITS = 18
 BLOCK = 4096  # words at a time, which bounds memory
@@ -109,8 +109,13 @@ class Tagger:
     def __init__(self, path: Path) -> None:
         with np.load(path, allow_pickle=False) as weights:
             self.lexicon = Lexicon(weights["keys"], int(weights["everyday"]))
+            self._common = int(weights["common"])
             self._words, self._traits = weights["words"], weights["traits"].astype(np.int16)
             self._layers = [(weights[f"weight{i}"], weights[f"bias{i}"]) for i in range(3)]
+
+    def are_common(self, accented: bytes, starts: Array, ends: Array) -> Array:
+        """Whether each of these words is usually written in lower case."""
+        return self.lexicon.rows(features(accented, starts, ends).keys) < self._common
 
     def odds(self, accented: bytes, starts: Array, ends: Array) -> tuple[Array, Array]:
         """The words that may be part of a person's name, by index, and the log-odds that each is."""

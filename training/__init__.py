@@ -1,0 +1,1 @@
+"""Trains the name model. See docs/detection.md."""
