@@ -124,6 +124,7 @@ def run_until_stopped(
         serving.add_done_callback(lambda _: signalled.set())
         await signalled.wait()
         await asyncio.to_thread(first)
+        logging.getLogger("uvicorn.error").disabled = True  # it reports each long poll that it now cuts short
         server.should_exit = True
         await serving
 

@@ -8,6 +8,7 @@ import socket
 import sys
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from typing import Any
 
 import uvloop
 
@@ -74,7 +75,8 @@ async def work(launch: Launch, supervisor: Connection) -> None:
     servers = await _open_doors(launch, gateway)
     gc.freeze()  # what is loaded by now lives for good, and need not be scanned again and again
 
-    await asyncio.wait([drain, *chores], return_when=asyncio.FIRST_COMPLETED)
+    endings: list[asyncio.Future[Any]] = [drain, *chores]
+    await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
     for server in servers:
         server.close()
     await gateway.close(drain.result() if drain.done() else 0)

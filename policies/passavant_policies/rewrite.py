@@ -62,7 +62,8 @@ def rewrite(inspection: Inspection, rulings: Sequence[Ruling], stand_ins: StandI
 
 
 def _edited(text: str, hits: list[tuple[Hit, Action]], stand_ins: StandIns) -> str:
-    parts, done = [], 0
+    parts: list[str] = []
+    done = 0
     for hit, action in hits:
         if hit.start >= done:  # else it lies in a URL that was replaced whole
             parts += text[done : hit.start], stand_ins.of(text[hit.start : hit.end], hit.data_class, action)

@@ -1,6 +1,8 @@
 import pytest
 
+from tests.support.line import Line
 from tests.support.running import Running
+from tests.support.stub_agent import StubAgent
 
 
 @pytest.fixture(scope="session")
@@ -25,3 +27,22 @@ def own_gateway(tmp_path):
     yield running
     if running.process:
         running.stop()
+
+
+@pytest.fixture(params=["proxy", "routes"])
+def door(request):
+    return request.param
+
+
+@pytest.fixture
+def agent():
+    stub = StubAgent()
+    yield stub
+    stub.close()
+
+
+@pytest.fixture
+def line(gateway, agent, door):
+    opened = Line(gateway, agent, door)
+    yield opened
+    opened.client.close()

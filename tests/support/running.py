@@ -8,9 +8,9 @@ import time
 from functools import cached_property
 
 import httpx
-from passavant.commands.control.connect import open_registry
 
 from passavant.commands.audit import home_logs
+from passavant.commands.control.connect import open_registry
 from passavant.home import Home
 from passavant_registry.access import callers, policies
 from passavant_registry.actors import OWNER
@@ -105,9 +105,9 @@ class Running(Cli):
         with home_logs(Home(self.home)) as held:
             return [
                 {**entry, "log": log.name, "ref": f"{log.name}:{entry['index']}"}
-                for log in held.logs
+                for log in held
                 if log.name.startswith("gateway-")
-                for entry in map(json.loads, log.leaves())
+                for entry in map(json.loads, log.source.leaves())
             ]
 
     def _addresses(self):

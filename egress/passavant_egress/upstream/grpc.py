@@ -28,9 +28,8 @@ class Channels:
     ) -> None:
         channel = self._open.get((origin, reach)) or await self._connect(origin, reach)
         # On the wire a unary reply is a stream of one.
-        call: grpc.aio.UnaryStreamCall[bytes, bytes] = channel.unary_stream(request.path)(
-            request.body, metadata=tuple(request.headers.items())
-        )
+        send: grpc.aio.UnaryStreamMultiCallable[bytes, bytes] = channel.unary_stream(request.path)
+        call = send(request.body, metadata=tuple(request.headers.items()))
         try:
             head = Response(200, [_CONTENT_TYPE, *_fields(await call.initial_metadata())])
             relay.heard(200)

@@ -35,9 +35,8 @@ async def exchange(session: aiohttp.ClientSession, url: Url, request: Request, r
         relay.heard(reply.status)
         if 300 <= reply.status < 400:
             raise Refusal(Reason.REDIRECTED, f"the agent answered with a redirect ({reply.status})")
-        head = Response(
-            reply.status, _relayed(reply), phrase=reply.reason if (reply.reason or "").isascii() else ""
-        )
+        phrase = reply.reason or ""
+        head = Response(reply.status, _relayed(reply), phrase=phrase if phrase.isascii() else "")
         encoding = reply.headers.get("content-encoding", "")
         if media_type(reply.headers.get("content-type", "")) != "text/event-stream":
             await (_edit_whole if relay.editor else _relay_body)(reply.content, head, encoding, relay)
