@@ -163,6 +163,8 @@ def test_a_repeated_json_key_hides_nothing():
         '<a href="mailto:{}">us</a>',
         "<p title='{}'>us</p>",
         "<p>us<!-- {} --></p>",
+        '<p style="font-family: Lucida, {}">us</p>',
+        "<style>p {{ font-family: Lucida; content: '{}' }}</style><p>us",
         '<p>us</p><script>if (a<b && c) send("{}")</script>',
         "<?xml version='1.0'?><a><![CDATA[{}]]></a>",
     ],

@@ -24,8 +24,9 @@ ROWS = [["Product", "Rate", "From"], ["Fixed 30", 6.125, date(2026, 3, 1)]]
         lambda: saved(deck(CLEAN)),
         lambda: archive({"rates.txt": CLEAN, "rates.xlsx": saved(workbook(*ROWS))}),
         lambda: f'<!DOCTYPE html><html><meta name="viewport" content="width=9"><p>{CLEAN}</html>'.encode(),
+        lambda: b"""<p style="font-family: 'Lucida Grande', Georgia"><font face="Cambria, serif">Rates""",
     ],
-    ids=["pdf", "form", "producer", "docx", "xlsx", "pptx", "zip", "html"],
+    ids=["pdf", "form", "producer", "docx", "xlsx", "pptx", "zip", "html", "fonts"],
 )
 def test_a_clean_document_crosses_untouched(make):
     data = make()

@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections.abc import Iterator
 
 from passavant_policies.files.markup.tables import CELLS, Tables
 from passavant_policies.files.markup.tokens import ATTRIBUTE, TOKEN, UNQUOTED, Token, attribute
@@ -16,6 +17,7 @@ _INLINE = re.compile(
     "a|abbr|b|bd[io]|big|cite|code|data|del|dfn|em|font|i|ins|kbd|mark|nobr|q|s|samp|small|span|strike|strong"
     "|su[bp]|time|tt|u|var|wbr"
 )
+_FONTS = re.compile(r"""(?:font-family:|(?<=face=["']))(?:[A-Za-z ,'"-]|&quot;){1,200}(?![\w@.])""")
 _FIELD_DEPTH = 4  # of the XML elements around a value, the innermost tell what it is
 
 type Fields = tuple[str, ...]
@@ -64,7 +66,8 @@ class Page:
                 del self._elements[-1:]
             elif self._html and tag in _RAW_END:
                 end = next(_RAW_END[tag].finditer(source, at)).start()
-                self.splices.add(Piece(source[at:end]), at, end, str)
+                for start, stop in _without_fonts(source, at, end) if tag == "style" else [(at, end)]:
+                    self.splices.add(Piece(source[start:stop]), start, stop, str)
                 at = end
         self._text(at, len(source))
         return tokens
@@ -101,15 +104,24 @@ class Page:
             return
         if not _PLAIN_NAME.fullmatch(token["tag"]):
             self._add_once(token["tag"], (), token.span("tag"), _as_name)
-        for found in ATTRIBUTE.finditer(self.splices.source, *token.span("attributes")):
+        source = self.splices.source
+        for found in ATTRIBUTE.finditer(source, *token.span("attributes")):
             name, value = found[1], found.lastindex or 1
             if not _PLAIN_NAME.fullmatch(name):
                 self._add_once(name, (), found.span(1), _as_name)
-            if value > 1 and found[value]:
-                escape = self._quote if value == UNQUOTED else self._escape_value
-                self._add_once(
-                    html.unescape(found[value]), self._fields(token, name, path), found.span(value), escape
-                )
+            if value == 1:
+                continue
+            escape, spans = self._quote if value == UNQUOTED else self._escape_value, [found.span(value)]
+            if name in ("style", "face") and value != UNQUOTED:
+                spans = list(_without_fonts(source, *found.span(value)))
+            for start, end in spans:
+                if start < end:
+                    self._add_once(
+                        html.unescape(source[start:end]),
+                        self._fields(token, name, path),
+                        (start, end),
+                        escape,
+                    )
 
     def _add_once(self, text: str, fields: Fields, span: tuple[int, int], escape: Escape) -> None:
         if (text, fields) in self._repeats:
@@ -136,6 +148,14 @@ class Page:
 
     def _quote(self, text: str) -> str:
         return f'"{self._escape_value(text)}"'
+
+
+def _without_fonts(source: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """The stretches of a style between its lists of fonts, whose names look like people's."""
+    for fonts in _FONTS.finditer(source, start, end):
+        yield start, fonts.start()
+        start = fonts.end()
+    yield start, end
 
 
 def _local(name: str) -> str:

@@ -20,6 +20,7 @@ _SECTIONS = {
     "Charts and drawings": ("chartSpace", "dataModel", "wsDr"),
 }
 _OFFICE_MARKUP = re.compile(r"\{http://(schemas\.(openxmlformats\.org|microsoft\.com)|purl\.oclc\.org)/")
+_PROMPT = re.compile(r"(Click to e|E)dit Master (title|subtitle|text) styles?")  # in nearly every deck
 _FONT = re.compile(r"(word|ppt)/fonts/[^/]+\.(odttf|fntdata)")
 _PRINTER = re.compile(r"\w+/printerSettings/printerSettings\d*\.bin")
 _STANDARD_NAME = re.compile(r"\[Content_Types]\.xml|(_?[a-z][A-Za-z]*/)*([a-z][A-Za-z]*\d{0,4})?(\.[a-z]+)+")
@@ -69,7 +70,8 @@ def _read_rest(name: str, tree: Element, out: Rendition) -> None:
         unseen = Rendition(out.context)
         read_blocks(tree, unseen)
         for piece in unseen.pieces:
-            out.inspect(piece.text, piece.fields)
+            if not _PROMPT.fullmatch(piece.text):
+                out.inspect(piece.text, piece.fields)
     if local(tree.tag) == "ink" or sum(1 for _ in tree.iter("{*}cubicBezTo", "{*}quadBezTo")) > _MAX_CURVES:
         out.leave_out("a drawing")
     out.section("Embedded data")
