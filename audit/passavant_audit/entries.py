@@ -8,7 +8,7 @@ class Base(msgspec.Struct, kw_only=True, omit_defaults=True, tag_field="kind", g
     time: float = 0.0  # Unix time, filled in likewise
 
 
-class Finding(msgspec.Struct, frozen=True, gc=False):
+class Finding(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """Values of one class at one path, and what was done with them."""
 
     data_class: str = msgspec.field(name="class")
@@ -16,6 +16,7 @@ class Finding(msgspec.Struct, frozen=True, gc=False):
     action: str  # the ladder's rung, or "refuse"
     rules: tuple[str, ...]
     count: int
+    remedy: str = "replace"  # "none" in an id, "leave_out" for a document's pictures
 
 
 class Intent(Base, tag="intent"):
@@ -23,15 +24,20 @@ class Intent(Base, tag="intent"):
 
     door: str
     caller: str
-    verdict: str  # "allowed", "redacted", "uninspected" (a passthrough connection) or "refused"
+    # "allowed", "redacted", "refused", "held", "monitored" or "uninspected" (a passthrough connection)
+    verdict: str
     reason: str = ""  # why it was refused, from a closed set
     agent: str = ""
+    # "reply" or "push" if it is the agent that sends, and the caller that receives.
+    returning: str = ""
+    answers: int | None = None  # for a reply, the index of its request's intent
     destination: str = ""  # a passthrough host, or where a refused request was going
     card_digest: str = ""
     card_version: str = ""
     protocol_version: str = ""
     binding: str = ""
     method: str = ""
+    operation: str = ""  # the method's name in policy
     tenant: str = ""
     extensions: tuple[str, ...] = ()
     task_id: str = ""

@@ -1,5 +1,6 @@
 """One A2A request, through either door: whom, what, may it, record, send, relay."""
 
+import time
 from functools import partial
 
 from passavant_audit.entries import Outcome
@@ -13,7 +14,7 @@ from passavant_egress.scribe import Scribe, describe_agent, verdict_header
 from passavant_egress.upstream import http
 from passavant_egress.upstream.credentials import present
 from passavant_egress.upstream.relay import Relay
-from passavant_policies.judge import judge_caller
+from passavant_policies.decide import Ground, decide
 from passavant_policies.snapshot import Agent
 from passavant_protocol.dialects import Operation
 from passavant_protocol.endpoints import Binding
@@ -37,12 +38,14 @@ class CallCrossing(Crossing):
         scribe.describe(self.intent, examined)
         if examined.verdict.objection:
             raise Refusal.by_policy(examined.verdict.objection)
+        if examined.verdict.held:
+            raise Refusal(Ground.CALL_FORBIDDEN, "policy lets this call pass only after a review")
         assert examined.outgoing
         await self._add_credential(examined.outgoing, examined)
 
         self._approved = examined.route, examined.method.operation
         self._confirm_agent(self.gateway.in_force()[0])  # a large request takes a while to examine
-        await self.release("redacted" if examined.verdict.altered else "allowed")
+        await self.release(examined.verdict.word)
         await self._send(examined.outgoing, examined)
         assert self.outcome
         self.outcome.ending = "replied" if self._relay.progress.understood else "reply_not_understood"
@@ -80,7 +83,7 @@ class CallCrossing(Crossing):
         if len(target.routes) == 1:  # known even if the request turns out to be unreadable
             describe_agent(self.intent, next(iter(target.routes.values())).agent)
         key = self.gateway.stand_in_key()
-        case = Case(self.arrival.request, target, self.caller, directory.snapshot.policy, key)
+        case = Case(self.arrival.request, target, self.caller, directory.snapshot.policy, key, time.time())
         examined = examine(case, light=True) or await self.gateway.pool.run(examine, case, False)
         assert examined
         return examined
@@ -110,8 +113,8 @@ class CallCrossing(Crossing):
         """Nothing leaves: the card is the approved one, whatever the agent serves today."""
         intent = self.intent
         describe_agent(intent, agent)
-        intent.method = Operation.CARD
-        intent.rules, objection = judge_caller(self.caller, agent.party, Operation.CARD, directory.rules)
+        intent.method = intent.operation = Operation.CARD
+        intent.rules, _, objection, _ = decide((), self.caller, agent.party, directory.rules, Operation.CARD)
         if objection:
             raise Refusal.by_policy(objection)
         card = await self.gateway.cards.approved(agent, self.arrival.door)
@@ -127,5 +130,5 @@ class CallCrossing(Crossing):
         agent = directory.agent(route.agent.party.name)
         if not agent or route.endpoint not in agent.endpoints:
             raise Refusal(Reason.REVOKED, f"{route.agent.party.name} is no longer approved")
-        if objection := judge_caller(self.caller, agent.party, operation, directory.rules)[1]:
+        if objection := decide((), self.caller, agent.party, directory.rules, operation).objection:
             raise Refusal.by_policy(objection)

@@ -7,6 +7,7 @@ import msgspec
 
 from passavant_egress.directory import Route, Target, unknown
 from passavant_policies.judge import Verdict, judge, walk_call
+from passavant_policies.rewrite import StandIns
 from passavant_policies.rules import rules_for
 from passavant_policies.snapshot import CredentialSlot, Party, Policy
 from passavant_protocol.calls import Call, read_call, read_query, write_call
@@ -24,6 +25,7 @@ class Case(msgspec.Struct):
     caller: Party
     policy: Policy
     stand_in_key: bytes
+    now: float
 
 
 class Examined(msgspec.Struct):
@@ -53,7 +55,10 @@ def examine(case: Case, light: bool = False) -> Examined | None:
     walk = walk_call(call)
     if light and walk.files:
         return None
-    verdict = judge(call, walk, case.caller, route.agent.party, rules_for(case.policy), case.stand_in_key)
+    agent = route.agent
+    stand_ins = StandIns(case.stand_in_key, agent.party.name)
+    monitor = case.now < (agent.monitored_until or 0)
+    verdict = judge(call, walk, case.caller, agent.party, rules_for(case.policy), stand_ins, monitor)
     outgoing = None if verdict.objection else write_call(call)
     dropped = [
         name for name in call.dropped_headers if not (credential and name == _header_of(route.agent.slot))

@@ -51,7 +51,7 @@ class Scribe:
         intent.binding, intent.tenant = route.endpoint.binding, route.endpoint.tenant
         intent.method = self._name(method.name) if method.operation is Operation.UNKNOWN else method.name
         intent.protocol_version = self._name(examined.version[:200])
-        intent.rules = verdict.rules
+        intent.rules, intent.operation = verdict.rules, method.operation
         task, context = examined.ids
         if verdict.personal_ids:
             intent.task_id, intent.context_id = (
@@ -86,11 +86,11 @@ def describe_agent(intent: Intent, agent: Agent) -> None:
 
 def findings_of(tallies: Iterable[Tally]) -> tuple[Finding, ...]:
     """Past the limit on paths the counts stay whole, under the path `*`."""
-    counts: Counter[tuple[str, str, str, tuple[str, ...]]] = Counter()
-    for rank, (data_class, path, ruling, number) in enumerate(tallies):
+    counts: Counter[tuple[str, str, str, tuple[str, ...], str]] = Counter()
+    for rank, (data_class, path, remedy, ruling, number) in enumerate(tallies):
         shown = path[:_LONGEST_PATH] if rank < _MOST_PATHS else "*"
-        counts[data_class, shown, ruling.action, ruling.rules] += number
-    return tuple(Finding(*group, count) for group, count in counts.items())
+        counts[data_class, shown, ruling.action, ruling.rules, remedy.value] += number
+    return tuple(Finding(*group[:4], count, group[4]) for group, count in counts.items())
 
 
 def verdict_header(intent: Intent, entry: str) -> tuple[str, str]:

@@ -35,7 +35,8 @@ class Program(NamedTuple):
     policies: cedarpy.PolicySet
     names: dict[str, str]  # for each of Cedar's own ids, the rule's @id
     naming_unsafe: frozenset[str]
-    reads_path: bool
+    reaches_tokenize: bool  # some permit covers that rung
+    reads: frozenset[str]  # the attributes that any rule looks at
 
     def named_in(self, errors: Iterable[str]) -> tuple[str, ...]:
         mentioned = re.findall(r"`(policy\d+)`", " ".join(errors))
@@ -47,7 +48,8 @@ def compile_policy(policy: Policy, class_names: Collection[str]) -> Program:
     statements = [*_statements(DEFAULT_PACK if policy.defaults else ""), *_statements(policy.cedar)]
     names: dict[str, str] = {}
     taken: set[str] = set()
-    naming_unsafe, reads_path = set(), False
+    naming_unsafe, reaches_tokenize = set(), False
+    reads: set[str] = set()
     for number, (line, text) in enumerate(statements):
         rule = _validated(text, line)
         name = rule.get("annotations", {}).get("id") or f"line-{line}"
@@ -58,11 +60,17 @@ def compile_policy(policy: Policy, class_names: Collection[str]) -> Program:
         taken.add(name)
         names[f"policy{number}"] = name
         _check_words(rule, vocabulary, line)
-        if any(node.get("id") == "disclose_unsafe" for node in _nodes(rule["action"])):
+        actions = {node["id"] for node in _nodes(rule["action"]) if "id" in node}
+        if "disclose_unsafe" in actions:
             naming_unsafe.add(f"policy{number}")
-        reads_path |= any(node.get("attr") == "path" for node in _nodes(rule)) or _takes_whole_context(rule)
+        reaches_tokenize |= rule["effect"] == "permit" and (
+            not actions or bool(actions & {"tokenize", "cross"})
+        )
+        reads.update(node["attr"] for node in _nodes(rule) if isinstance(node.get("attr"), str))
+        if _takes_whole_context(rule):
+            reads |= {"path", "reviewed"}
     policies = cedarpy.PolicySet.from_str("\n".join(text for _, text in statements))
-    return Program(policies, names, frozenset(naming_unsafe), reads_path)
+    return Program(policies, names, frozenset(naming_unsafe), reaches_tokenize, frozenset(reads))
 
 
 def _statements(text: str) -> Iterator[tuple[int, str]]:

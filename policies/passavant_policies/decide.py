@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from passavant_policies.inspect import Finding, Remedy
+from passavant_policies.findings import Finding, Remedy
 from passavant_policies.rules import Action, Rules, Ruling
 from passavant_policies.snapshot import Party
+from passavant_protocol.dialects import Operation
 
 
 class Ground(StrEnum):
@@ -24,16 +25,51 @@ class Objection(NamedTuple):
 
 
 class Decision(NamedTuple):
-    rulings: list[Ruling]  # one for each finding
+    rules: tuple[str, ...]  # those that decided the call itself
+    rulings: list[Ruling]  # one for each finding, unless the call itself is forbidden
     objection: Objection | None
+    held: bool = False  # it passes, with these rulings, only once a person has reviewed it
 
 
-def decide(findings: Sequence[Finding], sender: Party, receiver: Party, rules: Rules) -> Decision:
-    """Equal arguments give an equal decision, and no value is needed: only classes and paths."""
+def decide(
+    findings: Sequence[Finding], sender: Party, receiver: Party, rules: Rules, operation: Operation | None
+) -> Decision:
+    """Equal arguments give an equal decision, and no value is needed: only classes and paths.
+
+    `operation` is None for a reply or a notification, whose call has been decided already.
+    """
+    decision = _decide(findings, sender, receiver, rules, operation, False)
+    # Only a message can wait: it alone has a task for the caller to follow.
+    if decision.objection and rules.reads_reviewed and operation in (Operation.SEND, Operation.STREAM):
+        reviewed = _decide(findings, sender, receiver, rules, operation, True)
+        if not reviewed.objection:
+            return reviewed._replace(held=True)
+    return decision
+
+
+def object_to(what: str, ruling: Ruling, ground: Ground = Ground.DATA_FORBIDDEN) -> Objection:
+    if ruling.failed:
+        return Objection(Ground.POLICY_ERROR, f"{what}: {_cited(ruling)} could not be evaluated")
+    why = f"forbidden by {_cited(ruling)}" if ruling.rules else "no rule permits it"
+    return Objection(ground, f"{what}: {why}")
+
+
+def _decide(
+    findings: Sequence[Finding],
+    sender: Party,
+    receiver: Party,
+    rules: Rules,
+    operation: Operation | None,
+    reviewed: bool,
+) -> Decision:
+    call = rules.may_call(sender, receiver, operation, reviewed) if operation else Ruling(Action.ALLOW)
+    if call.action is Action.REFUSE:
+        what = f"{sender.name} may not call {receiver.name}"
+        return Decision(call.rules, [], object_to(what, call, Ground.CALL_FORBIDDEN))
     rulings = []
     objection = None
     for finding in findings:
-        ruling = rules.ladder(sender, receiver, finding.data_class, finding.path)
+        ruling = rules.ladder(sender, receiver, finding.data_class, finding.path, reviewed)
         if ruling.action is not Action.DISCLOSE and not ruling.failed:
             if finding.remedy is Remedy.LEAVE_OUT:
                 ruling = Ruling(Action.REDACT, ruling.rules)
@@ -44,17 +80,12 @@ def decide(findings: Sequence[Finding], sender: Party, receiver: Party, rules: R
                     f"{_described(finding)} may not be disclosed to {receiver.name}, and can't be replaced "
                     f"there as {_cited(ruling)} would have it",
                 )
+            elif ruling.action is Action.TOKENIZE and not (operation and finding.restorable):
+                ruling = Ruling(Action.REDACT, ruling.rules)
         if ruling.action is Action.REFUSE and not objection:
             objection = object_to(f"{_described(finding)} may not cross to {receiver.name}", ruling)
         rulings.append(ruling)
-    return Decision(rulings, objection)
-
-
-def object_to(what: str, ruling: Ruling, ground: Ground = Ground.DATA_FORBIDDEN) -> Objection:
-    if ruling.failed:
-        return Objection(Ground.POLICY_ERROR, f"{what}: {_cited(ruling)} could not be evaluated")
-    why = f"forbidden by {_cited(ruling)}" if ruling.rules else "no rule permits it"
-    return Objection(ground, f"{what}: {why}")
+    return Decision(call.rules, rulings, objection)
 
 
 def _described(finding: Finding) -> str:

@@ -2,13 +2,11 @@
 
 import re
 from bisect import bisect_right
-from enum import Enum, auto
-
-import msgspec
 
 from passavant_policies.attachments import Attachment
 from passavant_policies.classes import DataClass
 from passavant_policies.detect import Detector
+from passavant_policies.findings import Finding, Remedy
 from passavant_policies.pieces import Hit
 from passavant_policies.walk import Place, Walk
 from passavant_protocol.shapes import ID, KEY
@@ -16,28 +14,6 @@ from passavant_protocol.shapes import ID, KEY
 UUID = re.compile(r"[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}")
 # Paths go to policy, the log and refusals, so they show only keys that look like field names.
 _FIELD_NAME = re.compile(r"(?!.*\d{4})[^\W\d][\w-]{0,47}")
-_POSITION = re.compile(r"\[\d+\]")
-
-
-class Remedy(Enum):
-    """What can be done about a finding that may not be disclosed."""
-
-    REPLACE = auto()
-    LEAVE_OUT = auto()  # the pictures of a document, which then crosses as text
-    NONE = auto()  # an id, or a method
-
-
-class Finding(msgspec.Struct, gc=False):
-    data_class: str
-    position: str  # such as message.parts[1].data.applicant.name
-    remedy: Remedy = Remedy.REPLACE
-    cause: str = ""  # why something is UNINSPECTABLE
-    hit: Hit | None = None
-
-    @property
-    def path(self) -> str:
-        """The position without its list indexes, as policy and the log see it."""
-        return _POSITION.sub("[]", self.position)
 
 
 class Inspection:

@@ -1,13 +1,15 @@
-"""One call from start to finish: inspect, decide, rewrite. It is pure, so it can run in any process."""
+"""One message from start to finish: inspect, decide, rewrite. It is pure, so it can run in any process."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
 
 from passavant_policies.classes import DataClass
-from passavant_policies.decide import Ground, Objection, decide, object_to
-from passavant_policies.inspect import Finding, Inspection, Remedy
+from passavant_policies.decide import Decision, Objection, decide
+from passavant_policies.findings import Finding, Remedy
+from passavant_policies.inspect import Inspection
 from passavant_policies.rewrite import StandIns, rewrite
 from passavant_policies.rules import Action, Rules, Ruling
 from passavant_policies.snapshot import Party
@@ -22,20 +24,52 @@ class Tally(NamedTuple):
 
     data_class: str
     path: str
+    remedy: Remedy
     ruling: Ruling
     number: int
 
 
-class Verdict(msgspec.Struct, frozen=True):
-    rules: tuple[str, ...]  # those that decided the call itself
+class Disclosure(NamedTuple):
+    """A value that crosses as it is."""
+
+    data_class: str
+    value: str
+    rules: tuple[str, ...]
+
+
+class Verdict(msgspec.Struct):
+    rules: tuple[str, ...] = ()  # those that decided the call itself
     objection: Objection | None = None
+    held: bool = False
+    monitored: bool = False  # the tallies say what policy would have done; nothing was changed
     tallies: tuple[Tally, ...] = ()
+    disclosed: tuple[Disclosure, ...] = ()
     as_text: tuple[str, ...] = ()  # the positions of files that cross as their redacted text
-    personal_ids: bool = False  # an id holds a finding, so the ids are unfit for a log
 
     @property
     def altered(self) -> bool:
-        return any(tally.ruling.action is not Action.DISCLOSE for tally in self.tallies)
+        return not self.monitored and any(
+            tally.ruling.action is not Action.DISCLOSE for tally in self.tallies
+        )
+
+    @property
+    def word(self) -> str:
+        """As the log has it."""
+        if self.objection:
+            return "refused"
+        return (
+            "held"
+            if self.held
+            else "monitored"
+            if self.monitored
+            else "redacted"
+            if self.altered
+            else "allowed"
+        )
+
+    @property
+    def personal_ids(self) -> bool:
+        return any(tally.remedy is Remedy.NONE for tally in self.tallies)
 
 
 def walk_call(call: Call) -> Walk:
@@ -46,40 +80,60 @@ def walk_call(call: Call) -> Walk:
     return walk
 
 
-def judge_caller(
-    caller: Party, agent: Party, operation: Operation, rules: Rules
-) -> tuple[tuple[str, ...], Objection | None]:
-    """The rules that decide whether the call may be made at all, and their objection if it may not."""
-    ruling = rules.may_call(caller, agent, operation)
-    if ruling.action is Action.ALLOW:
-        return ruling.rules, None
-    return ruling.rules, object_to(f"{caller.name} may not call {agent.name}", ruling, Ground.CALL_FORBIDDEN)
+def judge(
+    call: Call,
+    walk: Walk,
+    caller: Party,
+    agent: Party,
+    rules: Rules,
+    stand_ins: StandIns,
+    monitor: bool = False,
+) -> Verdict:
+    """Unless the verdict objects, `call` has been rewritten into what may cross.
 
-
-def judge(call: Call, walk: Walk, caller: Party, agent: Party, rules: Rules, key: bytes) -> Verdict:
-    """Unless the verdict objects, `call` has been rewritten into what may cross."""
-    permits, objection = judge_caller(caller, agent, call.method.operation, rules)
-    if objection:
-        return Verdict(permits, objection)
-
+    With `monitor`, only the call itself is enforced.
+    """
+    operation = call.method.operation
+    bare = decide((), caller, agent, rules, operation)
+    if bare.objection:
+        return Verdict(bare.rules, bare.objection)
     inspection = Inspection(walk, rules.detector, base64_twice=call.shape is shapes.PARAMS_03_PROTO)
-    findings = inspection.findings
-    findings += _unreadable_parts(call)
-    if not findings:
-        return Verdict(permits)
-
-    rulings, objection = decide(findings, caller, agent, rules)
-    counts = Counter(
-        (found.data_class, found.path, ruling) for found, ruling in zip(findings, rulings, strict=True)
-    )
-    tallies = tuple(Tally(*group, count) for group, count in counts.items())
-    converted = [] if objection else rewrite(inspection, rulings, StandIns(key, agent.name))
-    personal_ids = any(found.hit and found.remedy is Remedy.NONE for found in findings)
-    as_text = tuple(map(inspection.position_of, converted))
-    verdict = Verdict(permits, objection, tallies, as_text, personal_ids)
+    inspection.findings += _unreadable_parts(call)
+    if not inspection.findings:
+        return Verdict(bare.rules, held=bare.held, monitored=monitor)
+    decision = decide(inspection.findings, caller, agent, rules, operation)
+    if monitor:
+        verdict = Verdict(bare.rules, held=bare.held, monitored=True)
+        verdict.tallies = tallies_of(inspection.findings, decision.rulings)
+        verdict.disclosed = _disclosures(inspection, [Ruling(Action.DISCLOSE)] * len(inspection.findings))
+        return verdict
+    verdict = enforce(inspection, decision, stand_ins)
     if verdict.altered and call.body:
         call.protobuf = None  # a rewritten message is built from its known fields alone
     return verdict
+
+
+def enforce(inspection: Inspection, decision: Decision, stand_ins: StandIns) -> Verdict:
+    verdict = Verdict(decision.rules, decision.objection, decision.held)
+    verdict.tallies = tallies_of(inspection.findings, decision.rulings)
+    if not decision.objection:
+        verdict.disclosed = _disclosures(inspection, decision.rulings)
+        verdict.as_text = tuple(map(inspection.position_of, rewrite(inspection, decision.rulings, stand_ins)))
+    return verdict
+
+
+def tallies_of(findings: Sequence[Finding], rulings: Sequence[Ruling]) -> tuple[Tally, ...]:
+    pairs = zip(findings, rulings, strict=False)  # a forbidden call has no rulings
+    counts = Counter((found.data_class, found.path, found.remedy, ruling) for found, ruling in pairs)
+    return tuple(Tally(*group, count) for group, count in counts.items())
+
+
+def _disclosures(inspection: Inspection, rulings: Sequence[Ruling]) -> tuple[Disclosure, ...]:
+    return tuple(
+        Disclosure(hit.data_class, inspection.pieces[hit.piece].text[hit.start : hit.end], ruling.rules)
+        for found, ruling in zip(inspection.findings, rulings, strict=True)
+        if ruling.action is Action.DISCLOSE and found.restorable and (hit := found.hit)
+    )
 
 
 def _unreadable_parts(call: Call) -> list[Finding]:

@@ -36,7 +36,7 @@ def preview_file(data: bytes, name: str = "", policy: Policy = _DEFAULT_POLICY) 
     inspection = Inspection(walk, rules.detector)
     if cause := inspection.attachments[0].cause:
         raise Unreadable(cause)
-    rulings, objection = decide(inspection.findings, ANONYMOUS, _ANY_REMOTE_AGENT, rules)
+    _, rulings, objection, _ = decide(inspection.findings, ANONYMOUS, _ANY_REMOTE_AGENT, rules, None)
     judged = [
         (found.hit, ruling.action)
         for found, ruling in zip(inspection.findings, rulings, strict=True)

@@ -8,7 +8,8 @@ from hashlib import blake2s
 
 from passavant_policies.attachments import Attachment
 from passavant_policies.classes import DataClass
-from passavant_policies.inspect import Inspection, Remedy
+from passavant_policies.findings import Remedy
+from passavant_policies.inspect import Inspection
 from passavant_policies.pieces import Hit
 from passavant_policies.rules import Action, Ruling
 
@@ -21,20 +22,31 @@ _KNOWN_BY_LAST_FOUR = {
 
 
 class StandIns:
-    """What one receiver sees in place of values."""
+    """What one receiver sees in place of values.
 
-    def __init__(self, key: bytes, receiver: str) -> None:
-        self._hash = blake2s(f"{receiver}\n".encode(), key=key, digest_size=5)
+    A placeholder's key is the gateway's for the day, and a token's is the conversation's.
+    """
+
+    def __init__(self, key: bytes, receiver: str, conversation_key: bytes = b"") -> None:
+        self._key, self._receiver, self._conversation_key = key, receiver, conversation_key
+        self.tokens: dict[str, str | int | float] = {}  # what each stands for
 
     def of(self, value: str, data_class: str, action: Action) -> str:
+        if action is Action.TOKENIZE:
+            # It is restored exactly as it was written, so each spelling has a token of its own.
+            token = f"[{data_class}_{self._suffix(self._conversation_key, value)}]"
+            self.tokens[token] = value
+            return token
         bare = _NOT_ALPHANUMERIC.sub("", value)
         if action is Action.MASK:
             return f"{_DOTS} {bare[-4:]}" if data_class in _KNOWN_BY_LAST_FOUR and len(bare) >= 8 else _DOTS
         # Spacing and case make no other person or account, but a dot makes another address or amount.
         same = bare if data_class in _KNOWN_BY_LAST_FOUR else " ".join(value.split())
-        digest = self._hash.copy()
-        digest.update(same.casefold().encode())
-        return f"[{data_class}_{b32encode(digest.digest())[:6].decode().lower()}]"
+        return f"[{data_class}_{self._suffix(self._key, same.casefold())[:6]}]"
+
+    def _suffix(self, key: bytes, value: str) -> str:
+        digest = blake2s(f"{self._receiver}\n{value}".encode(), key=key, digest_size=5).digest()
+        return b32encode(digest).decode().lower()
 
 
 def rewrite(inspection: Inspection, rulings: Sequence[Ruling], stand_ins: StandIns) -> list[Attachment]:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 class Action(StrEnum):
     ALLOW = "allow"
     DISCLOSE = "disclose"
+    TOKENIZE = "tokenize"
     MASK = "mask"
     REDACT = "redact"
     REFUSE = "refuse"
@@ -29,7 +30,7 @@ class Ruling(NamedTuple):
     failed: bool = False  # a rule could not be evaluated
 
 
-_LADDER = (Action.DISCLOSE, Action.MASK, Action.REDACT)
+_LADDER = (Action.DISCLOSE, Action.TOKENIZE, Action.MASK, Action.REDACT)
 _UNSAFE = (DataClass.SECRET, DataClass.UNINSPECTABLE)
 _CACHED_RULINGS = 65_536
 _MOST_RULES_NAMED = 5
@@ -44,6 +45,8 @@ class Rules:
         self.class_names = (*map(str, DataClass), *own_classes)
         self._program = compile_policy(policy, self.class_names)
         self.may_call = lru_cache(_CACHED_RULINGS)(self._may_call)
+        self.reads_reviewed = "reviewed" in self._program.reads
+        self.may_tokenize = lru_cache(_CACHED_RULINGS)(self._may_tokenize)
         self._climb = lru_cache(_CACHED_RULINGS)(self._first_permitted_rung)
 
     @cached_property
@@ -55,15 +58,29 @@ class Rules:
     def may_pass(self, caller: Party, host_port: str) -> Ruling:
         return self._ask(caller, "passthrough", Party(host_port), {})
 
-    def ladder(self, sender: Party, receiver: Party, data_class: str, path: str = "") -> Ruling:
+    def ladder(
+        self, sender: Party, receiver: Party, data_class: str, path: str = "", reviewed: bool = False
+    ) -> Ruling:
         """What becomes of a value of this class on its way from `sender` to `receiver`."""
-        return self._climb(sender, receiver, data_class, path if self._program.reads_path else "")
+        return self._climb(
+            sender, receiver, data_class, path if "path" in self._program.reads else "", reviewed
+        )
 
-    def _may_call(self, caller: Party, agent: Party, operation: str = "send") -> Ruling:
-        return self._ask(caller, "call", agent, {"operation": operation})
+    def _may_call(
+        self, caller: Party, agent: Party, operation: str = "send", reviewed: bool = False
+    ) -> Ruling:
+        return self._ask(caller, "call", agent, {"operation": operation, "reviewed": reviewed})
 
-    def _first_permitted_rung(self, sender: Party, receiver: Party, data_class: str, path: str) -> Ruling:
-        context = {"class": data_class, "path": path}
+    def _may_tokenize(self, caller: Party, agent: Party) -> bool:
+        """False only if no message between the two can hold a token."""
+        if self._program.reads & {"path", "reviewed"}:
+            return self._program.reaches_tokenize
+        return any(self.ladder(caller, agent, name).action is Action.TOKENIZE for name in self.class_names)
+
+    def _first_permitted_rung(
+        self, sender: Party, receiver: Party, data_class: str, path: str, reviewed: bool
+    ) -> Ruling:
+        context = {"class": data_class, "path": path, "reviewed": reviewed}
         forbids: dict[str, None] = {}
         for rung in _LADDER:
             ruling = self._ask(sender, rung, receiver, context)
@@ -76,7 +93,7 @@ class Rules:
             forbids |= dict.fromkeys(ruling.rules)
         return Ruling(Action.REFUSE, tuple(forbids))
 
-    def _ask(self, principal: Party, action: str, resource: Party, context: Mapping[str, str]) -> Ruling:
+    def _ask(self, principal: Party, action: str, resource: Party, context: Mapping[str, object]) -> Ruling:
         request = {
             "principal": _uid(principal),
             "action": {"type": "Action", "id": str(action)},

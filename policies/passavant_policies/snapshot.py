@@ -63,20 +63,31 @@ class Agent(msgspec.Struct, frozen=True, omit_defaults=True):
     credential: Credential | None = None
     client_certificate: str = ""  # file:PATH of a PEM file with the key and its chain
     until: float | None = None  # Unix time at which the approval lapses
-
-
-class Caller(msgspec.Struct, frozen=True, omit_defaults=True):
-    party: Party
-    token_sha256: str  # hex; tokens are random, so the digest gives nothing away
-    until: float | None = None
+    monitored_until: float | None = None  # till then its payloads are judged and recorded, but not changed
+    published: bool = False  # remote callers may reach it
 
 
 class Host(msgspec.Struct, frozen=True, omit_defaults=True):
-    """A passthrough host: TLS to it is carried uninspected."""
+    """A host that is no agent: one for passthrough, or one that takes a caller's notifications."""
 
     host: str
     port: int
     allow_private: bool = False
+
+
+class JwtIdentity(msgspec.Struct, frozen=True):
+    issuer: str
+    subject: str
+    audience: str
+    keys: str  # the issuer's public keys, as a JWKS
+
+
+class Caller(msgspec.Struct, frozen=True, omit_defaults=True):
+    party: Party
+    token_sha256: str = ""  # hex; tokens are random, so the digest gives nothing away
+    until: float | None = None
+    jwt: JwtIdentity | None = None  # in place of a token
+    push_hosts: tuple[Host, ...] = ()
 
 
 class Policy(msgspec.Struct, frozen=True, omit_defaults=True, cache_hash=True):

@@ -8,7 +8,7 @@ import msgspec
 
 from passavant_policies.pieces import Piece
 from passavant_protocol.errors import WireError
-from passavant_protocol.shapes import FILE, FREE, KEY, LINK, PLAIN, TEXT, Role, Shape
+from passavant_protocol.shapes import FILE, FREE, ID, KEY, LINK, PLAIN, TEXT, Role, Shape
 from passavant_protocol.strict_json import MAX_DEPTH, TooDeep
 
 
@@ -67,6 +67,8 @@ class Walk:
             return
         elif holds is FILE or holds is LINK:
             raise WireError("a file's content or URL is not a string")
+        elif holds is ID and type(value) is dict:
+            raise WireError("an id is neither a string nor a number")
         elif not room:
             raise TooDeep
         elif type(value) is list:

@@ -140,4 +140,4 @@ PARAMS = _params(_PART)
 PARAMS_03_PROTO = _params(_PART.plus(data=Shape(data=Field("", FREE))))
 JSONRPC_REQUEST = Shape(jsonrpc=ID, id=Field("jsonrpcId", ID), method=ID, params=Field("", PARAMS))
 # All of a request but its body. REST moves a GET's parameters into the query.
-ENVELOPE = Shape(path=ID, query=PARAMS, headers=FREE)
+ENVELOPE = Shape(path=Shape(tenant=ID, id=ID, config=ID, verb=ID), query=PARAMS, headers=FREE)

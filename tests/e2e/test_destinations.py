@@ -4,6 +4,7 @@ import json
 import socket
 import ssl
 import time
+from http.client import HTTPResponse
 from urllib.parse import urlsplit
 
 import httpx
@@ -33,13 +34,15 @@ def post_inside(connection, host):
     connection.sendall(
         f"POST /a2a HTTP/1.1\r\nHost: {host}\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
     )
-    return connection.recv(9999).decode()
+    reply = HTTPResponse(connection)
+    reply.begin()
+    return reply.read().decode()
 
 
 def test_an_unknown_host_is_never_contacted(gateway):
     plain, secure = StubAgent(), StubAgent(tls=True)
     assert reason_of(through(gateway).post(f"{plain.url}/a2a", json=HELLO)) == "unknown_destination"
-    with pytest.raises(httpx.ProxyError, match="403 passavant refused this call.*neither an approved agent"):
+    with pytest.raises(httpx.ProxyError, match=r"403 passavant refused this call.*neither an approved agent"):
         through(gateway).post(f"{secure.url}/a2a", json=HELLO)
     assert plain.connections == secure.connections == 0
     refused = {
@@ -318,11 +321,12 @@ def test_a_passthrough_host_carries_tls_for_callers_that_policy_names(gateway):
     with pytest.raises(OSError):
         trust.wrap_socket(tunnel(gateway, place)[0], server_hostname="other.invalid")
     cleartext, _ = tunnel(gateway, place)
-    assert post_inside(cleartext, place) == ""
+    with pytest.raises(ConnectionError):
+        post_inside(cleartext, place)
     assert host.connections == 0
 
     inside = trust.wrap_socket(tunnel(gateway, place)[0], server_hostname="localhost")
-    assert "200 OK" in post_inside(inside, place)
+    assert '"result"' in post_inside(inside, place)
     assert [e["destination"] for e in gateway.entries() if e.get("verdict") == "uninspected"][-1] == place
     gateway("host", "revoke", place)
     started = time.monotonic()

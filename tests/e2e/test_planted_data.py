@@ -188,7 +188,7 @@ def test_jsonrpc(line, version):
     for method, params in JSONRPC[version]:
         for planted in plantings(rpc(method, **params)):
             reply = line.post(planted, headers={"A2A-Version": version})
-            assert "fault" not in reply.text
+            assert "(fault;" not in reply.text
     assert_nothing_leaked(line, at_least=25)
 
 
@@ -197,7 +197,7 @@ def test_rest(line, calls):
     for _, path, body in calls:
         for planted in plantings(body):
             reply = line.client.post(line.rest_url + path, json=planted)
-            assert "fault" not in reply.text
+            assert "(fault;" not in reply.text
             assert EMAIL not in reply.text
     assert_nothing_leaked(line, at_least=25)
 

@@ -16,6 +16,7 @@ from passavant_registry.access import callers, policies
 from passavant_registry.actors import OWNER
 from passavant_registry.agents import approvals, forms
 from passavant_registry.fleet.snapshots import current_snapshot
+from passavant_registry.models import Reasoned
 from tests.conftest import Cli
 
 _numbers = itertools.count()
@@ -75,7 +76,7 @@ class Running(Cli):
         return name
 
     def revoke(self, name):
-        approvals.revoke_agent(self.registry, OWNER, name, forms.Reasoned(reason="the test is over"))
+        approvals.revoke_agent(self.registry, OWNER, name, Reasoned(reason="the test is over"))
 
     def add_caller(self, name, **request):
         token = callers.add_caller(self.registry, OWNER, callers.CallerRequest(name=name, **request)).token

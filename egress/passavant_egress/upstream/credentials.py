@@ -1,7 +1,6 @@
 """Credentials that the gateway holds for agents, so that callers never see them."""
 
 import asyncio
-import os
 import time
 from base64 import b64encode
 from collections import defaultdict
@@ -12,7 +11,9 @@ import msgspec
 
 from passavant_egress.refusal import Reason, Refusal
 from passavant_net import DialError, Dialler, Reach
+from passavant_policies.references import resolve
 from passavant_policies.snapshot import Agent, Credential, CredentialSlot
+from passavant_protocol.errors import PassavantError
 from passavant_protocol.http import Request
 
 _REREAD_SECONDS = 2.0  # a rotated secret is in use this soon
@@ -26,7 +27,7 @@ class _Grant(msgspec.Struct):
 class Credentials:
     def __init__(self, dialler: Dialler, own_files: Path) -> None:
         self._dialler = dialler
-        self._own_files = own_files.resolve()
+        self._own_files = own_files
         self._held: dict[Credential, tuple[str, float]] = {}
         self._turns: dict[Credential, asyncio.Lock] = defaultdict(asyncio.Lock)
 
@@ -50,20 +51,10 @@ class Credentials:
         self._held.pop(credential, None)
 
     def _secret(self, agent: Agent, reference: str) -> str:
-        kind, _, name = reference.partition(":")
-        # Whoever sets a reference must not be able to have the gateway's own keys sent out.
-        if kind == "env":
-            secret = "" if name.startswith("PASSAVANT_") else os.environ.get(name, "")
-        elif Path(name).resolve().is_relative_to(self._own_files) or not Path(name).is_file():
-            secret = ""
-        else:
-            try:
-                secret = Path(name).read_text("utf-8-sig")
-            except (OSError, UnicodeError):
-                secret = ""
-        return _usable(
-            secret.strip(), agent, f"{reference} is missing, unreadable or one of the gateway's own"
-        )
+        try:
+            return resolve(reference, self._own_files)
+        except PassavantError as error:
+            raise _missing(agent, str(error)) from None
 
     async def _access_token(self, agent: Agent, credential: Credential, secret: str) -> tuple[str, float]:
         form = {"grant_type": "client_credentials"}
@@ -86,7 +77,9 @@ class Credentials:
             raise _missing(agent, f"its token endpoint failed: {error}") from None
         except msgspec.DecodeError:
             raise _missing(agent, "its token endpoint gave no access token") from None
-        return _usable(grant.access_token, agent, "its access token is malformed"), grant.expires_in * 0.9
+        if not grant.access_token.isprintable():
+            raise _missing(agent, "its access token is malformed")
+        return grant.access_token, grant.expires_in * 0.9
 
 
 def present(request: Request, slot: CredentialSlot, value: str) -> None:
@@ -96,12 +89,6 @@ def present(request: Request, slot: CredentialSlot, value: str) -> None:
         request.headers["cookie"] = f"{slot.name}={value}"
     else:
         request.headers[slot.name.lower()] = value
-
-
-def _usable(secret: str, agent: Agent, otherwise: str) -> str:
-    if not secret or not secret.isprintable():
-        raise _missing(agent, otherwise)
-    return secret
 
 
 def _missing(agent: Agent, cause: str) -> Refusal:

@@ -1,0 +1,36 @@
+"""What inspection reports, and all that a decision needs."""
+
+import re
+from enum import StrEnum
+
+import msgspec
+
+from passavant_policies.classes import DataClass
+from passavant_policies.pieces import Hit
+
+_INDEX = re.compile(r"\[\d+\]")
+
+
+class Remedy(StrEnum):
+    """What can be done about a finding that may not be disclosed."""
+
+    REPLACE = "replace"
+    LEAVE_OUT = "leave_out"  # the pictures of a document, which then crosses as text
+    NONE = "none"  # an id, or a method
+
+
+class Finding(msgspec.Struct, gc=False):
+    data_class: str
+    position: str  # such as message.parts[1].data.applicant.name
+    remedy: Remedy = Remedy.REPLACE
+    cause: str = ""  # why something is UNINSPECTABLE
+    hit: Hit | None = None
+
+    @property
+    def path(self) -> str:
+        """The position without its list indexes, as policy and the log see it."""
+        return _INDEX.sub("[]", self.position)
+
+    @property
+    def restorable(self) -> bool:
+        return self.data_class != DataClass.UNINSPECTABLE
