@@ -38,6 +38,7 @@ def serve(
     """Run the registry and a gateway together, on loopback."""
     from passavant import serving
     from passavant.commands.control.connect import open_registry
+    from passavant.commands.control.people import greeting, people_settings
     from passavant_registry.fleet.gateways import own_gateway_token
 
     home = Home.locate()
@@ -48,10 +49,11 @@ def serve(
     with doors.start(home, access, workers=workers, anonymous=anonymous, beside=ui) as supervisor:
         from passavant_registry.api.app import create_app  # loads while the workers do
 
-        web = create_app(plane)
+        people = people_settings(access.url)
+        web = create_app(plane, people)
         web.router.routes[:0] = serving.probes(supervisor)
         _announce(doors.proxy_url, doors.settings.public_url)
-        typer.echo(f"UI and API   {access.url}")
+        typer.echo(f"UI and API   {access.url}\n{greeting(plane, people)}")
         serving.run_until_stopped(web, ui, first=supervisor.stop)
 
 
@@ -65,11 +67,14 @@ def registry(
     """Run the control plane alone: the UI, the API, and snapshots for gateways."""
     from passavant import serving
     from passavant.commands.control.connect import open_registry
+    from passavant.commands.control.people import greeting, people_settings
     from passavant_registry.api.app import create_app
 
     listener = serving.listen(host, port, "--port")
-    web = create_app(open_registry(Home.locate()))
-    typer.echo(f"UI and API   {serving.url_of(listener, tls=bool(tls_certificate))}")
+    address = serving.url_of(listener, tls=bool(tls_certificate))
+    plane, people = open_registry(Home.locate()), people_settings(address)
+    web = create_app(plane, people)
+    typer.echo(f"UI and API   {address}\n{greeting(plane, people)}")
     certificate, key = (str(path) if path else None for path in (tls_certificate, tls_key))
     serving.run_until_stopped(web, listener, certificate=certificate, key=key)
 
