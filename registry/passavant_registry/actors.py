@@ -1,6 +1,6 @@
 """Who is acting, and what they may do."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from passavant_registry.errors import Forbidden
@@ -21,6 +21,7 @@ EVERY_ROLE = tuple(Role)
 class Actor:
     id: str  # goes into the log, so an opaque id and not an e-mail address
     roles: frozenset[Role] = frozenset()
+    token: str = field(default="", compare=False)  # the id of the API token that they act through
 
     def may(self, *roles: Role) -> bool:
         """Whether they hold one of these roles. An admin holds them all."""

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping
 
 from passavant_net import DialError, Dialler, Fetched, Reach
-from passavant_net.addresses import Address, literal, objection
+from passavant_net.addresses import literal, objection
 from passavant_protocol.urls import Url
 from passavant_registry.errors import Invalid
 from passavant_registry.settings import RegistrySettings
@@ -17,16 +17,11 @@ class FetchFailed(Invalid):
 def check_address(url: str, allow_private: bool) -> None:
     """Refuse what can be told from the URL alone. What a name resolves to is checked on each dialling."""
     origin = Url.parse(url).origin
-    address = known_address(origin.host)
+    address = literal("127.0.0.1" if within(origin.host, "localhost") else origin.host)
     if address and (problem := objection(address, allow_private=allow_private)):
         raise Invalid(f"{origin.host_port} {problem}")
     if origin.scheme == "http" and not allow_private:
         raise Invalid(f"{origin} is plain HTTP (--allow-private admits it)")
-
-
-def known_address(host: str) -> Address | None:
-    """The address of a host that needs no look-up."""
-    return literal("127.0.0.1" if within(host, "localhost") else host)
 
 
 def within(host: str, *domains: str) -> bool:
@@ -40,7 +35,7 @@ def dial(
     check_address(url, reach.allow_private)
 
     async def request() -> Fetched:
-        async with Dialler(proxy=settings.fetch_proxy, no_proxy=settings.fetch_no_proxy) as dialler:
+        async with Dialler(proxy=settings.upstream_proxy, no_proxy=settings.upstream_no_proxy) as dialler:
             method = "GET" if body is None else "POST"
             return await dialler.fetch(url, reach, method=method, headers=headers, data=body)
 

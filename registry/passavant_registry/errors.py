@@ -1,10 +1,14 @@
 """Why an operation was refused. Each kind has its HTTP status."""
 
 from passavant_protocol.errors import PassavantError
+from passavant_registry.hidden import reveal
 
 
 class RegistryError(PassavantError):
     status = 400
+
+    def __init__(self, message: str) -> None:
+        super().__init__(reveal(message))  # it may quote a name, a card or a partner's answer
 
 
 class Unauthenticated(RegistryError):

@@ -1,6 +1,5 @@
 """An open registry, and the one way to change it."""
 
-import fcntl
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -39,6 +38,8 @@ class Change:
         """Add to the log. Free text may name a person, so the leaf holds only its keyed digest."""
         if reason:
             details["reason"] = "hmac:" + self._keys.digest("reason", reason)[:32]
+        if self.actor.token:
+            details["token"] = self.actor.token
         tree = Tree.from_bytes(self.state.tree)
         act = Act(time=self.now, actor=self.actor.id, action=action, subject=subject, details=details)
         leaf = encode(act, tree.size)
@@ -77,9 +78,8 @@ class Registry:
         self.settings = settings or RegistrySettings()
         self.folder = folder
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with disk.opened(folder) as descriptor:
-            # On first use, two processes would each make keys, and SQLite does not wait to enter WAL mode.
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        # On first use, two processes would each make keys, and SQLite does not wait to enter WAL mode.
+        with disk.alone_in(folder):
             self.database = Database(self.settings.database_url, folder / SQLITE_FILE)
             self.keys = self._keys_of_database(self.settings.keys_file or folder / "keys.json")
 

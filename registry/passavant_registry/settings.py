@@ -13,8 +13,8 @@ class RegistrySettings:
     snapshot_seconds: float = 3600.0  # how long gateways work on without the registry
     refetch_seconds: float = 3600.0  # between fetches of a card or of an issuer's keys
     private_domains: tuple[str, ...] = ()  # where a requester, too, may have a private card fetched
-    fetch_proxy: str = ""  # a corporate proxy for cards, keys and webhooks
-    fetch_no_proxy: tuple[str, ...] = ()
+    upstream_proxy: str = ""  # a corporate proxy for cards, keys and webhooks
+    upstream_no_proxy: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not (1 <= self.snapshot_seconds < 1e9 and 0 < self.refetch_seconds < 1e9):

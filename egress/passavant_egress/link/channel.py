@@ -9,9 +9,8 @@ from collections.abc import Mapping
 import aiohttp
 import msgspec
 
-from passavant_net.addresses import literal
 from passavant_protocol.errors import PassavantError
-from passavant_protocol.urls import Url
+from passavant_protocol.urls import Url, is_loopback
 
 FIRST_PAUSE_SECONDS = 0.05
 LONGEST_PAUSE_SECONDS = 1.0  # a change made as the registry comes back must still arrive within two seconds
@@ -33,8 +32,7 @@ class _Problem(msgspec.Struct):
 class Channel:
     def __init__(self, url: str, token: str, ca_pem: str) -> None:
         address = Url.parse(url)
-        host = literal("127.0.0.1" if address.origin.host == "localhost" else address.origin.host)
-        if address.origin.scheme == "http" and not (host and host.is_loopback):
+        if address.origin.scheme == "http" and not is_loopback(address.origin.host):
             raise LinkError("the gateway's token would travel unencrypted: use https, or http on loopback")
         self._base = f"{address.origin}{address.path.rstrip('/')}"
         self._headers = {"Authorization": f"Bearer {token}"}

@@ -1,7 +1,9 @@
 """Passthrough hosts: what is not A2A, such as a model's API, is carried to them uninspected."""
 
 from datetime import datetime
+from typing import Annotated
 
+from pydantic import AfterValidator, Field
 from sqlmodel import Session, col, select
 
 from passavant_protocol.errors import WireError
@@ -10,15 +12,22 @@ from passavant_registry.actors import EVERY_ROLE, Actor, Role
 from passavant_registry.agents.addresses import agent_at
 from passavant_registry.agents.lifecycle import CLOSED, Status, Step, after
 from passavant_registry.dialling import check_address
-from passavant_registry.errors import Conflict, Invalid, NotFound
+from passavant_registry.errors import Conflict, NotFound
 from passavant_registry.models import Form, Reasoned, Text, View
 from passavant_registry.operations import operation
 from passavant_registry.registry import Change, Registry
 from passavant_registry.store.tables import HostRow
 
 
+def _canonical(address: str) -> str:
+    try:
+        return parse_origin("https", address).host_port
+    except WireError as error:
+        raise ValueError(f"give HOST:PORT, such as api.example.com:443: {error}") from None
+
+
 class HostRequest(Form):
-    address: Text  # HOST:PORT
+    address: Annotated[Text, AfterValidator(_canonical)] = Field(examples=["api.example.com:443"])
     purpose: Text = ""
     allow_private: bool = False
 
@@ -60,9 +69,7 @@ def revoke_host(registry: Registry, actor: Actor, address: str, revocation: Reas
     """Close a passthrough host, or turn down the request for one."""
     with registry.change(actor) as change:
         host = _host_at(change.session, address)
-        host.status, host.changed = after(Step.REVOKE, host.status, host.address), change.now
-        change.reach_gateways()
-        change.record("host.revoke", host.address, revocation.reason)
+        revoke(change, host, revocation.reason)
     return HostView.model_validate(host)
 
 
@@ -75,7 +82,7 @@ def list_hosts(registry: Registry, actor: Actor) -> list[HostView]:
 
 
 def file_request(change: Change, request: HostRequest) -> HostRow:
-    address = canonical(request.address)
+    address = request.address
     check_address(f"https://{address}", request.allow_private)
     _check_no_agent(change.session, address)
     existing = change.session.get(HostRow, address)
@@ -103,17 +110,17 @@ def approve(change: Change, host: HostRow, reason: str = "") -> None:
     change.record("host.approve", host.address, reason, alone=alone, allow_private=host.allow_private)
 
 
-def canonical(address: str) -> str:
-    try:
-        return parse_origin("https", address).host_port
-    except WireError as error:
-        raise Invalid(f"give HOST:PORT, such as api.example.com:443: {error}") from None
+def revoke(change: Change, host: HostRow, reason: str) -> None:
+    host.status, host.changed = after(Step.REVOKE, host.status, host.address), change.now
+    change.reach_gateways()
+    change.record("host.revoke", host.address, reason)
 
 
 def _host_at(session: Session, address: str) -> HostRow:
-    host = session.get(HostRow, canonical(address))
+    address = HostRequest.parse({"address": address}).address
+    host = session.get(HostRow, address)
     if not host:
-        raise NotFound(f"there is no passthrough host {canonical(address)}")
+        raise NotFound(f"there is no passthrough host {address}")
     return host
 
 

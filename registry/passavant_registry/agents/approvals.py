@@ -17,7 +17,10 @@ from passavant_registry.store.tables import AgentRow, RevisionRow
 @operation("POST", "/agents", Role.REQUESTER)
 def request_agent(registry: Registry, actor: Actor, request: AgentRequest) -> AgentView:
     """Read and verify an agent's card, and put it in the inbox. It can't be called until it is approved."""
-    candidate = consider(registry, actor, request)
+    check_authority(actor, request, registry.settings)
+    served = Served(request.card.encode()) if request.card else fetch_card(registry, request)
+    with registry.database.read() as session:
+        candidate = examine(session, request.name, request.terms(), served)
     with registry.change(actor) as change:
         file_request(change, request, candidate)
     return agent_view(registry, request.name)
@@ -56,22 +59,8 @@ def reject_agent(registry: Registry, actor: Actor, name: str, rejection: Rejecti
 def revoke_agent(registry: Registry, actor: Actor, name: str, revocation: Reasoned) -> AgentView:
     """Stop all calls to an agent."""
     with registry.change(actor) as change:
-        agent = records.agent_named(change.session, name)
-        records.advance(change, agent, Step.REVOKE, revocation.reason)
-        records.withdraw(change, agent, "superseded")
-        addresses.release(change.session, name)
-        agent.next_fetch = None
-        change.record("agent.revoke", name, revocation.reason)
+        revoke(change, records.agent_named(change.session, name), revocation.reason)
     return agent_view(registry, name)
-
-
-def consider(registry: Registry, actor: Actor, request: AgentRequest) -> Candidate:
-    """The slow half of a request, which holds no lock and changes nothing."""
-    check_authority(actor, request, registry.settings)
-    terms = request.terms()
-    served = Served(request.card.encode()) if request.card else fetch_card(registry, terms)
-    with registry.database.read() as session:
-        return examine(session, request.name, terms, served)
 
 
 def file_request(change: Change, request: AgentRequest, candidate: Candidate) -> AgentRow:
@@ -85,7 +74,8 @@ def file_request(change: Change, request: AgentRequest, candidate: Candidate) ->
         raise Conflict(f"there is already an agent named {agent.name}: --replace asks for new terms for it")
     addresses.check_free(change.session, candidate.grant)
     records.advance(change, agent, Step.REQUEST)
-    revision = records.propose(change, agent, candidate, change.actor.id)
+    revision = records.revision_from(change, candidate, change.actor.id)
+    records.propose(change, agent, revision, candidate)
     revision.card_file = request.card_file
     if not agent.approved:
         agent.distrusted, agent.fetch_error = False, ""
@@ -127,6 +117,14 @@ def approve(change: Change, agent: AgentRow, approval: Approval) -> None:
     change.reach_gateways()
     details = _logged(revision) | ({"until": approval.until.isoformat()} if approval.until else {})
     change.record("agent.approve", agent.name, approval.reason, alone=alone, **details)
+
+
+def revoke(change: Change, agent: AgentRow, reason: str) -> None:
+    records.advance(change, agent, Step.REVOKE, reason)
+    records.withdraw(change, agent, "superseded")
+    addresses.release(change.session, agent.name)
+    agent.next_fetch = None
+    change.record("agent.revoke", agent.name, reason)
 
 
 def _check_digest(revision: RevisionRow, digest: str) -> None:

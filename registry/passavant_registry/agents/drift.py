@@ -76,7 +76,7 @@ def _compare(
 ) -> None:
     waiting = records.revision_of(change.session, agent, agent.pending if agent.approved else None)
     if candidate.digest == basis.digest:
-        _follow_signature(change, basis, candidate)
+        records.follow_signature(change, basis, candidate)
         if waiting and waiting.drifted:
             records.withdraw(change, agent, "superseded")
             change.record("agent.restore", agent.name, revision=basis.number)
@@ -85,24 +85,14 @@ def _compare(
     # Changes that a person has before them, or has turned down, are not raised again.
     last = records.last_revision(change.session, agent)
     known = last.digest == candidate.digest and last.decision in ("pending", "rejected")
+    seen = records.revision_from(change, candidate, requester)
     if known:
         records.take_card(last, candidate)
-    if known or (waiting and not waiting.drifted):
-        seen = RevisionRow(terms=basis.terms)
-        records.take_card(seen, candidate)
-    else:
-        seen = records.propose(change, agent, candidate, requester)
+    elif not waiting or waiting.drifted:
+        records.propose(change, agent, seen, candidate)
         seen.drifted, seen.card_file = True, basis.card_file
         change.record(
             "agent.drift", agent.name, revision=seen.number, card_digest=candidate.grant.card_digest
         )
     if any(difference.risk == "high" for difference in differences(basis, seen)):
         records.suspend(change, agent, "card_changed", "its endpoints or authentication changed")
-
-
-def _follow_signature(change: Change, revision: RevisionRow, candidate: Candidate) -> None:
-    """The same card under another trusted key is a rotation: from now on the agent rests on that key."""
-    if candidate.trusted.key != revision.key:
-        records.take_card(revision, candidate, records.grant_of(revision).until)
-        change.reach_gateways()
-        change.record("agent.rekey", revision.agent, key=revision.thumbprint)

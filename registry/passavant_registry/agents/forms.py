@@ -33,8 +33,8 @@ Certificates = Annotated[str, AfterValidator(_certificates)]
 Reference = Annotated[
     Text,
     matching(
-        r"(?:env:[A-Za-z_][A-Za-z0-9_]*|file:/.+)?",
-        "give a reference, env:NAME or file:/PATH, and never the secret itself",
+        r"(?:env:(?!PASSAVANT_)[A-Za-z_][A-Za-z0-9_]*|file:/.+)?",
+        "give a reference, env:NAME (not PASSAVANT_*) or file:/PATH, and never the secret itself",
     ),
 ]
 Slot = Annotated[
@@ -64,19 +64,23 @@ class HeldCredential(Form):
 class Terms(Form):
     """All that an approval binds, but for the card."""
 
-    source: Address = Field("", description="A base URL or a card's URL. Leave it out to give `card`.")
+    source: Address = Field(
+        default="", description="A base URL or a card's URL. Leave it out to give `card`."
+    )
     zone: Literal["local", "remote"] = "remote"
     labels: Labels = []  # noqa: RUF012
     purpose: Text = ""
     owner: Text = ""
-    jwks: str = Field("", description="The partner's public keys, as JSON. Without them, trusted issuers'.")
+    jwks: str = Field(
+        default="", description="The partner's public keys, as JSON. Without them, trusted issuers'."
+    )
     issuer: Text = ""
-    allow_unsigned: Text = Field("", description="Why this card is taken without a signature.")
-    allow_private: bool = Field(False, description="Admits private addresses and plain HTTP.")
+    allow_unsigned: Text = Field(default="", description="Why this card is taken without a signature.")
+    allow_private: bool = Field(default=False, description="Admits private addresses and plain HTTP.")
     ca_pem: Certificates = ""
-    endpoint: Text = Field("", description="The real endpoint, where the card gives a placeholder.")
+    endpoint: Text = Field(default="", description="The real endpoint, where the card gives a placeholder.")
     tenant: Text = ""
-    slot: Slot = Field("", description="Where its credential travels, if not where the card says.")
+    slot: Slot = Field(default="", description="Where its credential travels, if not where the card says.")
     card_token: Reference = ""
     credential: HeldCredential | None = None
     client_certificate: Annotated[Text, matching(r"(?:file:/.+)?", "use file:/PATH")] = ""
@@ -92,11 +96,11 @@ class Terms(Form):
 
 class AgentRequest(Terms):
     name: Name
-    card: str = Field("", description="The card's JSON, if there is no `source` to fetch it from.")
+    card: str = Field(default="", description="The card's JSON, if there is no `source` to fetch it from.")
     card_file: Text = Field(
-        "", description="Where the command line read `card`. The registry never opens it."
+        default="", description="Where the command line read `card`. The registry never opens it."
     )
-    replace: bool = Field(False, description="Ask for new terms for an agent that exists.")
+    replace: bool = Field(default=False, description="Ask for new terms for an agent that exists.")
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -109,10 +113,10 @@ class AgentRequest(Terms):
 
 
 class Approval(Form):
-    digest: Text = Field("", description="Of the revision that was reviewed.")
+    digest: Text = Field(default="", description="Of the revision that was reviewed.")
     reason: Text = ""
     until: Until | None = None
-    renew: bool = Field(False, description="Change the end date of an approval that stands.")
+    renew: bool = Field(default=False, description="Change the end date of an approval that stands.")
 
 
 class Rejection(Form):
@@ -121,4 +125,4 @@ class Rejection(Form):
 
 
 class Refresh(Form):
-    card: str = Field("", description="The new card, for an agent that has no URL to fetch it from.")
+    card: str = Field(default="", description="The new card, for an agent that has no URL to fetch it from.")

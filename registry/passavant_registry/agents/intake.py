@@ -93,7 +93,7 @@ def _grant(name: str, terms: Terms, served: Served, card: Card) -> Agent:
     endpoints = _of_tenant(card.endpoints, terms.tenant)
     for endpoint in endpoints:
         check_address(endpoint.url, terms.allow_private)
-    credential = terms.credential and msgspec.convert(terms.credential.model_dump(), Credential)
+    credential = msgspec.convert(terms.credential.model_dump(), Credential) if terms.credential else None
     if credential and credential.token_url:
         check_address(credential.token_url, terms.allow_private)
     approved = card.approved if endpoints == card.endpoints else confine(card.approved, endpoints)

@@ -73,14 +73,12 @@ def suspend(change: Change, agent: AgentRow, cause: str, reason: str) -> None:
         change.record("agent.suspend", agent.name, agent.status_reason, cause=cause)
 
 
-def propose(change: Change, agent: AgentRow, candidate: Candidate, requester: str) -> RevisionRow:
-    """Make this the revision that waits, in place of any other."""
-    withdraw(change, agent, "superseded")
-    last = change.session.exec(
-        select(func.max(RevisionRow.number)).where(RevisionRow.agent == agent.name)
-    ).one()
+def revision_from(change: Change, candidate: Candidate, requester: str) -> RevisionRow:
+    """The agent's next revision, not yet stored."""
+    name = candidate.grant.party.name
+    last = change.session.exec(select(func.max(RevisionRow.number)).where(RevisionRow.agent == name)).one()
     revision = RevisionRow(
-        agent=agent.name,
+        agent=name,
         number=(last or 0) + 1,
         digest=candidate.digest,
         terms=candidate.terms.model_dump(exclude_defaults=True),
@@ -89,11 +87,16 @@ def propose(change: Change, agent: AgentRow, candidate: Candidate, requester: st
         requested=change.now,
     )
     take_card(revision, candidate)
+    return revision
+
+
+def propose(change: Change, agent: AgentRow, revision: RevisionRow, candidate: Candidate) -> None:
+    """Make this the revision that waits, in place of any other."""
+    withdraw(change, agent, "superseded")
     change.session.add(revision)
     agent.pending, agent.changed = revision.number, change.now
     if not agent.approved:
         summarise(agent, candidate.terms, candidate.trusted.card, candidate.grant)
-    return revision
 
 
 def take_card(revision: RevisionRow, candidate: Candidate, until: float | None = None) -> None:
@@ -102,6 +105,14 @@ def take_card(revision: RevisionRow, candidate: Candidate, until: float | None =
     revision.key = candidate.trusted.key
     revision.thumbprint = verification.key_thumbprint if verification else ""
     revision.grant = msgspec.json.encode(msgspec.structs.replace(candidate.grant, until=until))
+
+
+def follow_signature(change: Change, revision: RevisionRow, candidate: Candidate) -> None:
+    """The same card under another trusted key is a rotation: from now on the agent rests on that key."""
+    if candidate.trusted.key != revision.key:
+        take_card(revision, candidate, grant_of(revision).until)
+        change.reach_gateways()
+        change.record("agent.rekey", revision.agent, key=revision.thumbprint)
 
 
 def withdraw(change: Change, agent: AgentRow, decision: str, reason: str = "") -> None:

@@ -7,14 +7,20 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
+from passavant_registry.api.limits import BodyLimits
 from passavant_registry.api.link import link_routes
 from passavant_registry.api.problems import answer_problems
+from passavant_registry.api.routes import api_routes
 from passavant_registry.fleet.served_cards import public_keys
 from passavant_registry.fleet.snapshots import Feed
+from passavant_registry.people.guard import Guard, actor_of
+from passavant_registry.people.settings import PeopleSettings
 from passavant_registry.registry import Registry
+from passavant_registry.schedule import scheduled_work
 
 
-def create_app(registry: Registry) -> FastAPI:
+def create_app(registry: Registry, people: PeopleSettings | None = None) -> FastAPI:
+    people = people or PeopleSettings()
     feed = Feed(registry)
 
     @asynccontextmanager
@@ -22,7 +28,8 @@ def create_app(registry: Registry) -> FastAPI:
         await feed.look()
         watching = asyncio.create_task(feed.run())
         try:
-            yield
+            with scheduled_work(registry):
+                yield
         finally:
             watching.cancel()
 
@@ -41,4 +48,7 @@ def create_app(registry: Registry) -> FastAPI:
         return public_keys(registry)
 
     app.include_router(link_routes(registry, feed))
+    app.include_router(api_routes(registry, actor_of))
+    app.add_middleware(BodyLimits)
+    app.add_middleware(Guard, registry=registry, settings=people)
     return app

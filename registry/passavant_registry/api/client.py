@@ -8,8 +8,7 @@ from urllib.parse import quote
 import httpx
 from pydantic import TypeAdapter, ValidationError
 
-from passavant_protocol.urls import Url
-from passavant_registry.dialling import known_address
+from passavant_protocol.urls import Url, is_loopback
 from passavant_registry.errors import Invalid, RegistryError, Unavailable
 from passavant_registry.models import Form
 from passavant_registry.operations import API_PREFIX, ROUTES, Operation
@@ -21,8 +20,7 @@ _ERRORS = {kind.status: kind for kind in RegistryError.__subclasses__()}
 class Client:
     def __init__(self, url: str, token: str) -> None:
         self._url = Url.parse(url)
-        address = known_address(self._url.origin.host)
-        if self._url.origin.scheme == "http" and not (address and address.is_loopback):
+        if self._url.origin.scheme == "http" and not is_loopback(self._url.origin.host):
             raise Invalid("the token would travel unencrypted: use https, or http on loopback")
         if not (token.isascii() and token.isprintable()):
             raise Invalid("this is not an API token")

@@ -45,7 +45,7 @@ def link_routes(registry: Registry, feed: Feed) -> APIRouter:
             await run_in_threadpool(shipping.note_contact, registry, gateway, log, after)
         else:
             await feed.look()  # a gateway that starts just after a change must not begin without it
-        sealed = await feed.after(after, MAX_WAIT_SECONDS)
+        sealed = await feed.after(after, MAX_WAIT_SECONDS, unless=_hung_up(request))
         await gateway_of(request)  # it may have been revoked while it waited
         return Response(sealed, 200 if sealed else 204, media_type="application/octet-stream")
 
@@ -72,6 +72,11 @@ def link_routes(registry: Registry, feed: Feed) -> APIRouter:
         return Response(card, media_type="application/json")
 
     return router
+
+
+async def _hung_up(request: Request) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
 
 
 async def _body[T](request: Request, kind: type[T]) -> T:

@@ -3,7 +3,8 @@
 import asyncio
 import logging
 import time
-from contextlib import suppress
+from collections.abc import Coroutine
+from typing import Any
 
 import msgspec
 from sqlmodel import col, select
@@ -62,7 +63,7 @@ class Feed:
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
         self._serial, self._sealed = 0, b""
-        self._changed = asyncio.Condition()
+        self._changed = asyncio.Event()
         self._looking = asyncio.Lock()
 
     async def run(self) -> None:
@@ -80,15 +81,19 @@ class Feed:
     async def look(self) -> None:
         async with self._looking:
             if newer := await asyncio.to_thread(self._newer):
-                async with self._changed:
-                    self._serial, self._sealed = newer
-                    self._changed.notify_all()
+                self._serial, self._sealed = newer
+                self._changed.set()
+                self._changed = asyncio.Event()
 
-    async def after(self, serial: int, seconds: float) -> bytes | None:
-        """The first snapshot later than this serial, or None if there is none in time."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds), self._changed:
-                await self._changed.wait_for(lambda: self._serial > serial)
+    async def after(self, serial: int, seconds: float, unless: Coroutine[Any, Any, None]) -> bytes | None:
+        """The newest snapshot if it is later than this serial, waiting a while for one that is."""
+        waits = [asyncio.create_task(unless), asyncio.create_task(self._changed.wait())]
+        try:
+            if self._serial <= serial:
+                await asyncio.wait(waits, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for wait in waits:
+                wait.cancel()
         return self._sealed if self._serial > serial else None
 
     def _newer(self) -> tuple[int, bytes] | None:

@@ -21,6 +21,7 @@ _SCHEMA_LOCK = 0x7061_7373
 class Database:
     def __init__(self, url: str, sqlite_file: Path) -> None:
         self.is_sqlite = not url
+        self._writer: Engine
         if self.is_sqlite:
             self.engine = self._reader = _sqlite(sqlite_file)
             self._writer = self.engine.execution_options(begin="BEGIN IMMEDIATE")

@@ -44,8 +44,8 @@ class AgentRow(Row, table=True):
     status: str = Field(index=True)
     status_reason: str = ""
     approved: int | None = None  # revision numbers
-    pending: int | None = None
-    until: float | None = None
+    pending: int | None = Field(default=None, index=True)
+    until: float | None = Field(default=None, index=True)
     changed: float
     next_fetch: float | None = Field(default=None, index=True)
     fetched: float | None = None

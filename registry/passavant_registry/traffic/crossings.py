@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 from pydantic import Field
@@ -150,11 +150,11 @@ def overview(
         )
 
 
-def _crossings() -> Select[Any]:
+def _crossings() -> Select[CrossingRow, str, str]:
     return select(CrossingRow, LogRow.name, LogRow.gateway).join(LogRow, col(LogRow.id) == CrossingRow.log)
 
 
-def _read(session: Session, statement: Select[Any]) -> list[Crossing]:
+def _read(session: Session, statement: Select[CrossingRow, str, str]) -> list[Crossing]:
     reader, crossings = LeafReader(session), []
     for row, log, gateway in session.exec(statement).all():
         fields = msgspec.structs.asdict(decode(reader.leaf(row.log, row.intent)))

@@ -5,7 +5,7 @@ import json
 import shutil
 import socket
 import time
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -203,17 +203,17 @@ async def test_a_lost_acknowledgement_doubles_nothing(site):
 
 
 async def test_registry_durability_waits_out_a_restart(site):
-    async with site.gateway("registry") as link:
-        with site.up():
-            await link.record(intent(0))
-            assert site.shipped(link.log) == ["0"]
-        waiting = asyncio.gather(*(link.record(intent(task)) for task in (1, 2)))
-        await asyncio.sleep(0.3)
-        assert not waiting.done()
-        with site.up():
+    with ExitStack() as restarted:
+        async with site.gateway("registry") as link:
+            with site.up():
+                await link.record(intent(0))
+                assert site.shipped(link.log) == ["0"]
+            waiting = asyncio.gather(*(link.record(intent(task)) for task in (1, 2)))
+            await asyncio.sleep(0.3)
+            assert not waiting.done()
+            restarted.enter_context(site.up())
             await waiting
             assert site.shipped(link.log) == ["0", "1", "2"]
-            await link.close()
 
 
 async def test_registry_durability_refuses_when_no_acknowledgement_comes(site, monkeypatch):

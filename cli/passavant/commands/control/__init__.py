@@ -2,10 +2,24 @@
 
 import typer
 
-from passavant.commands.control import agents, callers, fleet, hosts
+from passavant.commands.control import (
+    agents,
+    apply,
+    callers,
+    fleet,
+    hosts,
+    issuers,
+    people,
+    watching,
+    webhooks,
+)
 
 app = typer.Typer()
 app.add_typer(agents.app, name="agent")
 app.add_typer(hosts.app, name="host")
 app.add_typer(callers.app, name="caller")
+app.add_typer(issuers.app, name="issuer")
 app.add_typer(fleet.app, name="fleet")
+app.add_typer(webhooks.app, name="webhook")
+for family in (apply, watching, people):
+    app.add_typer(family.app)

@@ -9,6 +9,7 @@ import typer
 from passavant.commands.control.connect import UrlOption, connect
 from passavant.commands.control.options import AllowPrivate, AsJson, Ca, Labels, Reason, Until, form, text_of
 from passavant.commands.control.output import note, print_json, print_listing, shown
+from passavant.home import Home
 from passavant_protocol.errors import PassavantError
 
 app = typer.Typer(help="Add, review, approve and revoke agents.", no_args_is_help=True)
@@ -240,5 +241,10 @@ def history(name: str, as_json: AsJson = False, url: UrlOption = None) -> None:
 
 def _absolute(reference: str) -> str:
     """The gateway that reads it may run in another folder."""
-    path = reference.removeprefix("file:")
-    return f"file:{Path(path).absolute()}" if path and path != reference else reference
+    kind, _, name = reference.partition(":")
+    if kind != "file" or not name:
+        return reference
+    path = Path(name).expanduser().absolute()
+    if path.resolve().is_relative_to(Home.locate().root.resolve()):
+        raise typer.BadParameter("files in passavant's home are never sent anywhere: keep the secret elsewhere")
+    return f"file:{path}"

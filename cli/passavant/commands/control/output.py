@@ -1,6 +1,7 @@
 """Printing. Partners write much of this text, so none of it reaches a terminal as anything but text."""
 
 import json
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -57,7 +58,7 @@ def shown(value: object) -> str:
         return f"{value:%Y-%m-%d %H:%M:%S}Z"
     if isinstance(value, list):
         return ", ".join(map(shown, value)) or "-"
-    return "-" if value in (None, "") else reveal(str(value))
+    return "-" if value in (None, "") else re.sub(r"[\n\t]+", " ", reveal(str(value)))
 
 
 def _clipped(text: str) -> str:

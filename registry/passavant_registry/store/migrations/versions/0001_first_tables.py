@@ -52,7 +52,31 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_index("ix_agent_next_fetch", "agent", ["next_fetch"])
+    op.create_index("ix_agent_pending", "agent", ["pending"])
     op.create_index("ix_agent_status", "agent", ["status"])
+    op.create_index("ix_agent_until", "agent", ["until"])
+    op.create_table(
+        "api_token",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("sha256", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("person", sa.String(), nullable=False),
+        sa.Column("roles", sa.JSON(), nullable=False),
+        sa.Column("created", sa.Float(), nullable=False),
+        sa.Column("until", sa.Float(), nullable=False),
+        sa.Column("revoked", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("ix_api_token_person", "api_token", ["person"])
+    op.create_index("ix_api_token_sha256", "api_token", ["sha256"], unique=True)
+    op.create_table(
+        "browser_session",
+        sa.Column("sha256", sa.String(), nullable=False),
+        sa.Column("person", sa.String(), nullable=False),
+        sa.Column("until", sa.Float(), nullable=False),
+        sa.PrimaryKeyConstraint("sha256"),
+    )
+    op.create_index("ix_browser_session_person", "browser_session", ["person"])
     op.create_table(
         "caller",
         sa.Column("name", sa.String(), nullable=False),
@@ -121,6 +145,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
+        "person",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("roles", sa.JSON(), nullable=False),
+        sa.Column("signed_in", sa.Float(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
         "policy",
         sa.Column("version", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("cedar", sa.String(), nullable=False),
@@ -146,6 +178,12 @@ def upgrade() -> None:
         sa.Column("first", sa.Float(), nullable=False),
         sa.Column("last", sa.Float(), nullable=False),
         sa.PrimaryKeyConstraint("destination", "caller"),
+    )
+    op.create_table(
+        "sign_in_link",
+        sa.Column("sha256", sa.String(), nullable=False),
+        sa.Column("until", sa.Float(), nullable=False),
+        sa.PrimaryKeyConstraint("sha256"),
     )
     op.create_table(
         "state",

@@ -1,0 +1,53 @@
+"""`passavant apply`: agents, keys and policy from YAML kept in git."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from passavant.commands.control.connect import UrlOption, connect
+from passavant.commands.control.options import AsJson
+from passavant.commands.control.output import note, print_json, shown
+
+app = typer.Typer()
+
+
+@app.command()
+def apply(
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)],
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the difference, and change nothing.")
+    ] = False,
+    approve: Annotated[bool, typer.Option("--approve", help="Approve what it asks for, if you may.")] = False,
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Revoke agents and hosts that it leaves out.")
+    ] = False,
+    as_json: AsJson = False,
+    url: UrlOption = None,
+) -> None:
+    """Take agents, issuers, hosts and policy from a YAML file: all of it, or none."""
+    from passavant.commands.policy import read_policy
+    from passavant_registry.errors import Invalid
+    from passavant_registry.manifest.apply import apply_manifest
+    from passavant_registry.manifest.reading import ManifestFile
+
+    source = ManifestFile(file, partial(read_policy, defaults=True))
+    plan = connect(url)(apply_manifest, source.manifest, dry_run, approve, prune)
+    if plan.obstacles:
+        raise Invalid(
+            "\n".join(["nothing was applied", *(shown(source.describe(each)) for each in plan.obstacles)])
+        )
+    if as_json:
+        print_json(plan)
+        return
+    for effect in plan.effects:
+        print(f"{effect.section.removesuffix('s')} {effect.name}: {effect.effect}")
+        for difference in effect.differences:
+            for sign, value in (("-", difference.before), ("+", difference.after)):
+                if value:
+                    print(shown(f"  {sign} {difference.path}: {value}"))
+    if not plan.effects:
+        note("The registry already matches the file.")
+    elif dry_run:
+        note("This was a dry run: nothing was changed.")

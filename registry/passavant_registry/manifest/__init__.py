@@ -1,0 +1,1 @@
+"""Agents, keys and policy kept in git: reading the YAML, and applying it in one transaction."""

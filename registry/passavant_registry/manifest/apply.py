@@ -1,0 +1,185 @@
+"""Bringing the registry in line with a manifest: all of it, or none."""
+
+from difflib import unified_diff
+
+from sqlmodel import Session, col, select
+
+from passavant_registry.access import hosts, policies
+from passavant_registry.actors import Actor, Role
+from passavant_registry.agents import approvals, issuers, records
+from passavant_registry.agents.differences import differences
+from passavant_registry.agents.forms import AgentRequest, Approval
+from passavant_registry.agents.intake import Served, examine, fetch_card
+from passavant_registry.agents.lifecycle import CLOSED, Status
+from passavant_registry.agents.trust import Jwk
+from passavant_registry.agents.views import Difference
+from passavant_registry.errors import Conflict
+from passavant_registry.manifest.plan import Manifest, Plan
+from passavant_registry.operations import operation
+from passavant_registry.registry import Change, Registry
+from passavant_registry.store.tables import AgentRow, HostRow, IssuerRow, RevisionRow
+
+REASON = "applied from a manifest"
+WAITS = "waits for approval"
+
+
+@operation("POST", "/apply", Role.ADMIN)
+def apply_manifest(
+    registry: Registry,
+    actor: Actor,
+    manifest: Manifest,
+    dry_run: bool = False,
+    approve: bool = False,
+    prune: bool = False,
+) -> Plan:
+    """Ask for what the manifest has and the registry lacks, in one transaction.
+
+    `approve` also approves it, where the actor may. `prune` revokes the agents and hosts that it leaves out.
+    """
+    plan = Plan()
+    keys, cards = _gather(registry, manifest, plan)
+    if plan.obstacles:
+        return plan
+    # A dry run takes the very same steps, and rolls them back.
+    with registry.change(actor) as change:
+        if prune:
+            _prune(change, manifest, plan)
+        for position, issuer in enumerate(manifest.issuers):
+            with plan.at("issuers", position):
+                _apply_issuer(change, issuer, keys[position], plan)
+        for position, request in enumerate(manifest.agents):
+            with plan.at("agents", position):
+                _apply_agent(change, request, cards.get(position), approve, plan)
+        for position, host in enumerate(manifest.hosts):
+            with plan.at("hosts", position):
+                _apply_host(change, host, approve, plan)
+        if manifest.policy:
+            _apply_policy(change, manifest.policy, plan)
+        plan.applied = not (dry_run or plan.obstacles)
+        if not plan.applied:
+            change.session.rollback()
+    return plan
+
+
+def _gather(
+    registry: Registry, manifest: Manifest, plan: Plan
+) -> tuple[dict[int, list[Jwk]], dict[int, Served]]:
+    """All that takes the network or the policy engine, before the registry is locked."""
+    keys, cards = {}, {}
+    for position, issuer in enumerate(manifest.issuers):
+        with plan.at("issuers", position):
+            keys[position] = issuers.keys_of(registry, issuer)
+    with registry.database.read() as session:
+        known = [bool(_asked_on_same_terms(session, request)) for request in manifest.agents]
+    for position, request in enumerate(manifest.agents):
+        with plan.at("agents", position):
+            # A card at a URL that is already followed is left to the schedule, and its changes to review.
+            if request.card or not known[position]:
+                cards[position] = (
+                    Served(request.card.encode()) if request.card else fetch_card(registry, request)
+                )
+    if manifest.policy:
+        with plan.at("policy"):
+            policies.validate(manifest.policy)
+    return keys, cards
+
+
+def _asked_on_same_terms(session: Session, request: AgentRequest) -> RevisionRow | None:
+    agent = session.get(AgentRow, request.name)
+    if not agent:
+        return None
+    revision = records.under_review(session, agent)
+    terms = records.terms_of(revision)
+    found_by_domain = {} if request.issuer else {"issuer": ""}
+    return revision if dict(terms) | found_by_domain == dict(request.terms()) else None
+
+
+def _apply_issuer(change: Change, issuer: issuers.IssuerRequest, keys: list[Jwk], plan: Plan) -> None:
+    effect = "changed" if change.session.get(IssuerRow, issuer.name) else "added"
+    if (suspended := issuers.store(change, issuer.name, issuer, keys)) is not None:
+        plan.add("issuers", issuer.name, effect)
+        for name in suspended:
+            plan.add("agents", name, f"suspended: {issuer.name} no longer vouches for it")
+
+
+def _apply_agent(
+    change: Change, request: AgentRequest, served: Served | None, approve: bool, plan: Plan
+) -> None:
+    session, name = change.session, request.name
+    asked = _asked_on_same_terms(session, request)
+    candidate = served and examine(session, name, request.terms(), served)
+    if candidate and not (asked and asked.digest == candidate.digest):
+        agent = approvals.file_request(change, request.model_copy(update={"replace": True}), candidate)
+        effect = "changed" if agent.approved else "added"
+    elif asked:
+        agent, effect = records.agent_named(session, name), ""
+    else:
+        raise Conflict(f"{name} was changed meanwhile: apply again")
+
+    waiting = records.revision_of(session, agent, agent.pending)
+    if not waiting:
+        if agent.status != Status.APPROVED:  # a person's decision, or a suspension, outranks the file
+            plan.add("agents", name, f"stays {agent.status}")
+        return
+    approved = records.revision_of(session, agent, agent.approved)
+    found = differences(approved, waiting) if approved else []
+    # Whoever reviewed the manifest did not see what the partner changed in a card that is fetched.
+    unseen = waiting.drifted or (request.source and any(each.path.startswith("card.") for each in found))
+    if approve := approve and not unseen and agent.status in (Status.PENDING, Status.APPROVED):
+        approvals.approve(change, agent, Approval(digest=waiting.digest, reason=REASON))
+    plan.add("agents", name, _told(effect, approve), found)
+
+
+def _apply_host(change: Change, request: hosts.HostRequest, approve: bool, plan: Plan) -> None:
+    host, effect = change.session.get(HostRow, request.address), ""
+    if not host or host.allow_private != request.allow_private:
+        host, effect = hosts.file_request(change, request), "added"
+    if host.status == Status.PENDING:
+        if approve:
+            hosts.approve(change, host, REASON)
+        plan.add("hosts", host.address, _told(effect, approve))
+    elif host.status != Status.APPROVED:
+        plan.add("hosts", host.address, f"stays {host.status}")
+
+
+def _apply_policy(change: Change, draft: policies.PolicyDraft, plan: Plan) -> None:
+    current = policies.policy_in_force(change.session)
+    for version in (current, *policies.policies_waiting(change.session)):
+        if (version.cedar, version.defaults, version.classes) == (draft.cedar, draft.defaults, draft.classes):
+            if version is not current:
+                plan.add("policy", f"version {version.version}", WAITS)
+            return
+    found = [
+        Difference(
+            path=field,
+            before=line[1:] if line[0] == "-" else None,
+            after=line[1:] if line[0] == "+" else None,
+            risk="high",
+        )
+        for field in ("defaults", "cedar", "classes")
+        for line in list(
+            unified_diff(
+                str(getattr(current, field)).splitlines(), str(getattr(draft, field)).splitlines(), n=0
+            )
+        )[2:]
+        if line[0] != "@"
+    ]
+    proposed = policies.propose(change, draft.model_copy(update={"reason": draft.reason or REASON}))
+    plan.add("policy", f"version {proposed.version}", "published" if proposed.published else WAITS, found)
+
+
+def _prune(change: Change, manifest: Manifest, plan: Plan) -> None:
+    names = {request.name for request in manifest.agents}
+    for agent in change.session.exec(select(AgentRow).where(col(AgentRow.status).not_in(CLOSED))).all():
+        if agent.name not in names:
+            approvals.revoke(change, agent, REASON)
+            plan.add("agents", agent.name, "revoked")
+    addresses = {request.address for request in manifest.hosts}
+    for host in change.session.exec(select(HostRow).where(col(HostRow.status).not_in(CLOSED))).all():
+        if host.address not in addresses:
+            hosts.revoke(change, host, REASON)
+            plan.add("hosts", host.address, "revoked")
+
+
+def _told(effect: str, approved: bool) -> str:
+    return ", ".join(filter(None, (effect, "approved" if approved else WAITS)))
