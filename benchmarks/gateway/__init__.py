@@ -1,0 +1,1 @@
+"""The gateway beside stock mitmdump, in one run: python -m benchmarks.gateway"""
