@@ -17,6 +17,7 @@ from passavant_registry.people.guard import Guard, actor_of
 from passavant_registry.people.settings import PeopleSettings
 from passavant_registry.registry import Registry
 from passavant_registry.schedule import scheduled_work
+from passavant_registry.ui.site import add_pages
 
 
 def create_app(registry: Registry, people: PeopleSettings | None = None) -> FastAPI:
@@ -49,6 +50,7 @@ def create_app(registry: Registry, people: PeopleSettings | None = None) -> Fast
 
     app.include_router(link_routes(registry, feed))
     app.include_router(api_routes(registry, actor_of))
+    add_pages(app, registry, people)
     app.add_middleware(BodyLimits)
     app.add_middleware(Guard, registry=registry, settings=people)
     return app

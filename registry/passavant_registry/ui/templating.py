@@ -1,0 +1,40 @@
+"""The Jinja environment."""
+
+from urllib.parse import quote, urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from passavant_registry.ui import changes, wording
+from passavant_registry.ui.charts import VERDICTS
+from passavant_registry.ui.navigation import MENU
+
+
+def url(*segments: object, **query: object) -> str:
+    """A path on this site. No value, whoever chose it, can make it point elsewhere."""
+    path = "/".join(quote(str(segment), safe=":", errors="replace") for segment in segments)
+    given = {name: value for name, value in query.items() if value}
+    return f"/{path}?{urlencode(given, errors='replace')}".removesuffix("?")
+
+
+TEMPLATES = Environment(
+    loader=PackageLoader("passavant_registry.ui"),
+    autoescape=True,
+    finalize=wording.visible,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+TEMPLATES.globals |= {"url": url, "compared": changes.compared, "MENU": MENU, "VERDICTS": VERDICTS}
+TEMPLATES.filters |= {
+    "counted": wording.counted,
+    "duration": wording.duration,
+    "moment": wording.moment,
+    "number": "{:,}".format,
+    "readable": changes.readable,
+    "relative": wording.relative,
+    "sentence": wording.sentence,
+    "standing": wording.standing,
+    "theirs": wording.theirs,
+    "words": wording.words,
+}
