@@ -14,7 +14,7 @@ from training.lists import Lists
 from training.network import Network
 
 SEED = 1
-EPOCHS = 8
+EPOCHS = 14
 SENTENCES = 80_000  # generated anew for each epoch
 BATCH = 2048  # words
 RATE = 0.004
@@ -29,15 +29,16 @@ def _encode(texts: list[Text]) -> tuple[bytes, np.ndarray]:
 
 
 def train(words: Words, generator: Generator, out: Path) -> None:
-    lexicon = Lexicon(words.keys, words.everyday)
+    lexicon = Lexicon(words.tables)
     network = Network(words.facts, SEED)
     for epoch in range(EPOCHS):
         text, labels = _encode(generator.epoch(SENTENCES))
         starts, ends = word_bounds(text.translate(SPACED))
         keys, traits, initials = features(text, starts, ends)
         rows, labels = lexicon.rows(keys), labels[starts]
-        # Forget some names, as if they had never been seen.
-        rows[(rows >= words.common) & (network.random.random(len(rows)) < 0.04)] = lexicon.unknown
+        # Forget some words, names above all, as if they had never been seen or were misspelt.
+        share = np.where(rows >= lexicon.common, 0.04, 0.003)
+        rows[network.random.random(len(rows)) < share] = lexicon.unknown
         errors = []
         for first in range(0, len(rows) - BATCH, BATCH):
             batch = slice(first, first + BATCH)
@@ -48,7 +49,7 @@ def train(words: Words, generator: Generator, out: Path) -> None:
             truth = (labels[batch][found] == NAME).astype(np.float32)
             errors.append(network.learn(rows[batch], traits[:, batch], found, truth, rate))
         print(f"epoch {epoch + 1}: {len(rows)} words, mean error {np.mean(errors):.4f}", flush=True)
-    np.savez(out, keys=words.keys, everyday=words.everyday, common=words.common, **network.export())
+    np.savez(out, **words.tables, **network.export())
 
 
 def main() -> None:

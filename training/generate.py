@@ -4,13 +4,15 @@ import gzip
 import json
 import random
 import re
+import sysconfig
+import tomllib
 import uuid
 from pathlib import Path
 
 from faker import Faker
 
 from passavant_policies.detect.folding import EDGE
-from training.lists import Lists, mimesis_data, template_lines
+from training.lists import TEMPLATES, Lists, mimesis_data, template_lines
 
 OTHER, NAME, UNSURE = range(3)
 type Text = list[tuple[str, int]]  # stretches, each with its label
@@ -18,51 +20,11 @@ type Text = list[tuple[str, int]]  # stretches, each with its label
 # en-uner-ewt is left out: its licence is share-alike. The numbers are copies in an epoch.
 CORPORA = {"en-btc": 1, "en-wnut17": 1.5, "en-wikigold": 2, "fr-europeana": 0.5, "fr-popcorn": 3}
 
-CHOICES = {
-    "en": {
-        "title": "Mr|Mr.|Mrs|Mrs.|Ms|Ms.|Miss|Dr|Dr.|Prof.|Professor|Sir|Mx|Rev.|Doctor|Sgt.",
-        "role": "applicant|borrower|customer|client|patient|tenant|landlord|driver|insured|claimant|guarantor|buyer"
-        "|seller|employee|manager|adjuster|solicitor|attorney|nurse|physician|witness|beneficiary|cardholder|user"
-        "|passenger|guest|candidate|co-borrower|account holder|loan officer|emergency contact|payee|engineer",
-        "kin": "wife|husband|son|daughter|mother|father|partner|brother|sister|mum|dad|friend|colleague|uncle"
-        "|niece|nephew|grandson|cousin|neighbour|boss|fiancée|ex|kid|roommate|carer|stepson|grandmother",
-        "day": "Monday|Tuesday|Wednesday|Thursday|Friday|Saturday|Sunday|Mon|Tue|Fri",
-        "month": "January|February|March|April|May|June|July|August|September|October|November|December|Jan|Mar",
-        "suffix": "Inc.|LLC|Ltd|LLP|Group|Bank|Insurance|Capital|Partners|Holdings|& Sons|& Co|Motors|Realty|Health"
-        "|Dental|Logistics|Construction|Associates|Financial|Mutual|Energy|Labs|Plumbing|Homes|Solicitors|Foods",
-    },
-    "fr": {
-        "title": "M.|M.|Mme|Mme|Monsieur|Madame|Mlle|Dr|Docteur|Me|Maître|Pr|monsieur|madame|le Dr|Mr",
-        "role": "demandeur|emprunteur|client|cliente|patient|patiente|locataire|bailleur|conducteur|assuré|garant"
-        "|acheteur|vendeur|salarié|gérant|expert|notaire|avocat|médecin|témoin|bénéficiaire|titulaire|passager"
-        "|candidat|conseiller|souscripteur|tiers|gestionnaire|directeur|chauffeur|technicien",
-        "kin": "femme|mari|fils|fille|mère|père|conjoint|frère|sœur|ami|amie|collègue|oncle|nièce|neveu|épouse"
-        "|cousin|voisine|compagne|compagnon|petite-fille|beau-père|associé|complice",
-        "day": "lundi|mardi|mercredi|jeudi|vendredi|samedi|Lundi|Jeudi",
-        "month": "janvier|février|mars|avril|mai|juin|juillet|août|septembre|octobre|Avril|Mars",
-        "suffix": "SA|SARL|SAS|Assurances|Immobilier|Conseil|et Fils|Frères|Bâtiment|Énergie|Santé|Finance|Auto",
-    },
-}
-SHARED = {
-    "wordlike": "Will|Mark|Bill|Grace|Hope|Rose|Joy|Faith|May|June|April|Dawn|Amber|Grant|Chase|Pat|Sue|Rob|Drew|Wade"
-    "|Frank|Max|Jack|Ray|Guy|Penny|Holly|Ivy|Lily|Daisy|Summer|Autumn|Crystal|Ruby|Pearl|Hunter|Miles|Victor|Nick|Bob"
-    "|Carol|Robin|Heather|Hazel|Iris|Pierre|Claire|Marine|Blanche|Victoire|Aurore|Constance|Olivier|Ange|Marin|Aimé"
-    "|Prudence|Violette|Marguerite|Colombe|Clément|Florence|Charlotte|Virginia|Jordan|Sydney|Austin|Victoria|Nancy",
-    "particle": "van|van der|van den|de|de la|von|da|dos|di|del|al|el|bin|ben|le|du|De|Van|Le|El|Al|Ben|Di|St.",
-    "person_key": "name|applicant|customer|client|patient|owner|author|contact|holder|user|assignee|to|from|payee"
-    "|borrower|beneficiary|createdBy|approved_by|nom|titulaire|assure|customerName|full_name|manager|guest|who",
-    "thing_key": "company|employer|lender|bank|product|vendor|merchant|brand|service|model|plan|provider|app|org"
-    "|societe|banque|produit|insurer|carrier|tool|skill|make|drug|source",
-    "protocol_word": "message/send|SendMessage|SendStreamingMessage|GetTask|tasks/get|ROLE_USER|ROLE_AGENT|user|agent"
-    "|jsonrpc|2.0|text/plain|application/json|application/a2a+json|text/event-stream|messageId|contextId|taskId"
-    "|parts|kind|text|data|metadata|params|TASK_STATE_WORKING|input-required|gzip, deflate, br|keep-alive|en-US"
-    "|python-httpx/0.28.1|Python/3.12 aiohttp/3.9.1|curl/8.5.0|node-fetch|okhttp/4.12.0|axios/1.7.2|undici|a2a|v1"
-    "|Go-http-client/1.1|grpc-java-netty/1.62|Mozilla/5.0 (X11; Linux x86_64) Gecko/20100101 Firefox/128.0|rpc"
-    "|Mozilla/5.0 (Macintosh; Intel Mac OS X 10_15_7) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/126.0 Safari/537.36"
-    "|traceparent|Content-Type|Accept|User-Agent|A2A-Version|acceptedOutputModes|blocking|true|false|null|utf-8",
-}
 _CHOICE = re.compile(r"(?<!\\)\(((?:[^()\\]|\\.)*)(?<!\\)\)")
 _SLOT = re.compile(r"(?<!\\)\{(\w+)\}")
+_CREDIT = re.compile(
+    r"(?i:author|copyright|thanks)|@| [A-Z][a-z]+ (?:[A-Z]\. |van )?[A-Z][a-z]+| by [A-Z]|U[0-9]|\\[ux]"
+)
 _ESCAPE = re.compile(r"\\(.)")
 
 
@@ -81,6 +43,14 @@ def read_corpus(path: Path) -> list[Text]:
     return texts
 
 
+def read_code() -> list[str]:
+    """Python's standard library, as technical text, without the lines that credit somebody."""
+    root = Path(sysconfig.get_path("stdlib"))
+    paths = sorted([*root.glob("*.py"), *root.glob("[a-hj-su-z]*/*.py")])  # not its tests, nor its editor
+    lines = (line for path in paths for line in path.read_text("utf-8", "replace").splitlines())
+    return [line[:120] for line in lines if len(line.strip()) > 12 and not _CREDIT.search(line)]
+
+
 class Generator:
     def __init__(self, lists: Lists, pools: dict[str, list[str]], data: Path, seed: int) -> None:
         self.random = random.Random(seed)
@@ -88,10 +58,12 @@ class Generator:
         self.lists, self.pools, self.language = lists, pools, "en"
         self.places = sorted(lists.places, key=lists.places.__getitem__, reverse=True)
         self.corpora = {name: read_corpus(data / f"{name}.jsonl.gz") for name in CORPORA}
+        self.code = read_code()
         self.templates = {name: template_lines(name) for name in ("en", "fr", "data")}
+        slots = tomllib.loads((TEMPLATES / "slots.toml").read_text(encoding="utf-8"))
         self.choices = {
-            language: {slot: words.split("|") for slot, words in (choices | SHARED).items()}
-            for language, choices in CHOICES.items()
+            language: {slot: words.split("|") for slot, words in (slots[language] | slots["both"]).items()}
+            for language in ("en", "fr")
         }
         Faker.seed(seed)
         for language, locales in (("en", ["en_US", "en_GB", "en_CA"]), ("fr", ["fr_FR", "fr_CA"])):
@@ -108,6 +80,8 @@ class Generator:
             self.language = name[:2]
             corpus = self.corpora[name]
             texts += map(self.swapped, self.random.choices(corpus, k=int(copies * len(corpus))))
+        for first in self.random.choices(range(len(self.code)), k=sentences // 14):
+            texts.append([("\n".join(self.code[first : first + 3]), OTHER)])
         self.random.shuffle(texts)
         return [self.recased(text) for text in texts]
 
@@ -163,7 +137,7 @@ class Generator:
         if draw < 0.06:
             return self.filler("wordlike")
         if draw < 0.1:
-            return f"{self.first()}-{self.first()}"
+            return f"{self.first()}-{self.first() if draw < 0.092 else self.first()[:4].lower()}"
         return self.frequent(self.pools["names"]) if draw < 0.25 else self.pick(self.pick(self.lists.given))
 
     def last(self) -> str:
@@ -207,18 +181,19 @@ class Generator:
         )
 
     def word(self) -> str:
-        return self.frequent(self.pools[self.language], 2.5)
+        if self.chance(0.04):  # jargon, which no list of words holds
+            letters = "".join(
+                self.random.choices("abcdefghijklmnopqrstuvwxyz", k=self.random.randrange(1, 5))
+            )
+            return self.pick([self.word() + self.word(), letters + self.word(), self.word()[:4] + letters])
+        return self.frequent(self.pools["rare" if self.chance(0.1) else self.language], 2.5)
 
     def thing(self) -> str:
-        if self.chance(0.12):  # a coinage, which no list of words holds
-            return self.word()[:5].title() + self.pick(
+        if self.chance(0.16):  # a coinage, which no list of words holds
+            return self.word()[:6].title() + self.pick(
                 ["ix", "ora", "ify", "ex", "ia", "ly", "io", "tech", "zol", "via"]
             )
-        return (
-            self.pick(self.lists.namesake_firms[-48:])
-            if self.chance(0.08)
-            else self.frequent(self.pools["things"], 2)
-        )
+        return self.filler("software") if self.chance(0.08) else self.frequent(self.pools["things"], 2)
 
     def firm(self) -> str:
         draw, suffix = self.random.random(), self.filler("suffix")
@@ -240,7 +215,16 @@ class Generator:
 
     def key(self) -> str:
         words = [self.word() for _ in range(self.pick([1, 1, 2, 2, 3]))]
-        return self.pick(["_".join(words), words[0] + "".join(map(str.title, words[1:])), "-".join(words)])
+        return self.pick(
+            [
+                "_".join(words),
+                "_".join(words).upper(),
+                "".join(map(str.title, words)),
+                "_".join(words),
+                words[0] + "".join(map(str.title, words[1:])),
+                "-".join(words),
+            ]
+        )
 
     def protocol(self) -> str:
         if self.chance(0.6):
@@ -266,7 +250,7 @@ class Generator:
             case "any":
                 return self.filler(self.pick(["firm", "thing", "city"]))
             case "value":
-                kinds = "word word key Word Words WORDS ABC number number small date money protocol any"
+                kinds = "word word key key Word Words WORDS ABC number number small date money protocol any"
                 return self.filler(self.pick(kinds.split()))
             case "Word" | "Role":
                 return self.filler(name.lower()).capitalize()

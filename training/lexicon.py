@@ -1,6 +1,7 @@
-"""What is known of each word before training: its vectors, how often it takes a capital, the lists it is on."""
+"""What is known of a word before training: its vectors, how often it takes a capital, the lists it is on."""
 
 import json
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,12 +10,13 @@ import srsly
 from spacy.strings import hash_string
 
 from passavant_policies.detect.folding import SPACED, fold, plain_words
-from passavant_policies.detect.tagger import Lexicon, features
+from passavant_policies.detect.tagger import BUCKETS, ROW_BITS, features, key_parts
 from passavant_policies.detect.words import word_bounds
 from training.lists import Lists
 
-SIZE = 215_000  # words; with their vectors they must stay under 10 MB
+SIZE = 240_000  # words; with their vectors they must stay under 10 MB
 ABSENT = 1_000_000  # the rank of a spelling that the vectors lack
+FREE = (1 << 31) - 1  # a slot that holds no word
 LOWER, TITLE, UPPER = range(3)
 FLAGS = 3  # the last columns of `facts`, which say that a word is on a list of names
 
@@ -60,11 +62,24 @@ class Vectors:
 
 @dataclass
 class Words:
-    keys: np.ndarray
-    everyday: int  # rows before this are never names in lower case
-    common: int  # rows before this are mostly written in lower case
+    tables: dict[str, np.ndarray]  # what the tagger's Lexicon is made of
     facts: np.ndarray  # a row for each key, and a last one for unknown words
     pools: dict[str, list[str]]  # words to fill templates with, commonest first
+
+
+def _perfect_hash(keys: np.ndarray) -> dict[str, np.ndarray]:
+    """Find each bucket, fullest first, a shift that sends all its keys to free slots."""
+    buckets, slots, checks = key_parts(keys)
+    members = defaultdict(list)
+    for row, bucket in enumerate(buckets.tolist()):
+        members[bucket].append(row)
+    shifts, table = np.zeros(BUCKETS, np.int32), np.full(1 << ROW_BITS, FREE, np.int32)
+    tries = np.random.default_rng(0).permutation(1 << ROW_BITS).reshape(-1, 128)
+    for bucket, rows in sorted(members.items(), key=lambda item: -len(item[1])):
+        fitting = (some[(table[slots[rows, None] ^ some] == FREE).all(0)] for some in tries)
+        shifts[bucket] = next(some for some in fitting if len(some))[0]
+        table[slots[rows] ^ shifts[bucket]] = checks[rows] ^ rows
+    return {"shifts": shifts, "slots": table}
 
 
 def _name_score(vectors: np.ndarray, names: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -90,8 +105,9 @@ def build(english: Vectors, french: Vectors, lists: Lists) -> Words:
         for (word, case), (rank, _, _) in vectors.spellings.items():
             priority[word] = min(priority.get(word, ABSENT), rank * (0.6 if case == TITLE else 1))
     words = sorted(priority, key=priority.__getitem__)
-    _, first_in_slot = np.unique(Lexicon.slots(_keys(words)), return_index=True)
-    words = [words[index] for index in np.sort(first_in_slot)[:SIZE]]
+    buckets, slots, _ = key_parts(_keys(words))
+    _, distinct = np.unique(buckets << ROW_BITS | slots, return_index=True)
+    words = [words[index] for index in np.sort(distinct)[:SIZE]]
 
     ranks = np.stack([english.ranks(words), french.ranks(words)], 1)
     lower, title = ranks[:, :, LOWER].min(1), ranks[:, :, TITLE].min(1)
@@ -136,14 +152,19 @@ def build(english: Vectors, french: Vectors, lists: Lists) -> Words:
         )
         return [word for _, _, word in sorted(filter(None, spelt)) if len(word) > 1]
 
-    proper = ~common & (title < lower)
+    proper = ~common & (title < lower) & (lower > 12_000)
     pools = {
-        "names": pool(proper & (score > 0.85) & (population < 20_000) & (lower > 25_000), TITLE),
-        "things": pool(proper & (score < 0.25) & ~on_a_list & (population == 1), TITLE),
+        "names": pool(
+            proper & (score > 0.85) & (population < 20_000) & (title > np.where(on_a_list, 15_000, 40_000)),
+            TITLE,
+        ),
+        "things": pool(proper & (score < 0.35) & ~on_a_list & (population == 1), TITLE),
         "acronyms": pool((ranks[:, :, UPPER].min(1) < np.minimum(lower, title)) & ~is_given, UPPER)[:6000],
+        "rare": pool((lower > 40_000) & (lower < title) & ~is_given, LOWER),
         "en": pool(ranks[:, 0, LOWER] < np.minimum(ranks[:, 0, TITLE], 40_000), LOWER, [english]),
         "fr": pool(ranks[:, 1, LOWER] < np.minimum(ranks[:, 1, TITLE], 40_000), LOWER, [french]),
     }
     order = np.argsort(tier, kind="stable")
     facts = np.vstack([facts[order], np.zeros_like(facts[:1])])
-    return Words(_keys(words)[order], int((tier == 0).sum()), int((tier < 2).sum()), facts, pools)
+    tiers = np.array([(tier == 0).sum(), (tier < 2).sum(), len(words)])
+    return Words({**_perfect_hash(_keys(words)[order]), "tiers": tiers}, facts, pools)

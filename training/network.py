@@ -1,5 +1,7 @@
 """The tagger's network, with its gradients. A word's vector is learnt from what the lexicon knows of it."""
 
+from itertools import pairwise
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -25,8 +27,7 @@ class Dense:
 
     def __init__(self, sizes: tuple[int, ...], random: np.random.Generator) -> None:
         self.weights = [
-            (random.standard_normal((a, b)) / np.sqrt(a)).astype(np.float32)
-            for a, b in zip(sizes, sizes[1:], strict=False)
+            (random.standard_normal((a, b)) / np.sqrt(a)).astype(np.float32) for a, b in pairwise(sizes)
         ]
         self.biases = [np.zeros(size, np.float32) for size in sizes[1:]]
         self._moments = {id(p): (np.zeros_like(p), np.zeros_like(p)) for p in self.weights + self.biases}

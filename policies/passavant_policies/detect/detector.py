@@ -5,12 +5,11 @@ import threading
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import compress, count, pairwise
-from operator import attrgetter
 
 from passavant_policies.classes import DataClass
 from passavant_policies.detect import encoded, layout
 from passavant_policies.detect.echo import echoes
-from passavant_policies.detect.evidence import from_fields
+from passavant_policies.detect.evidence import from_fields, with_phones
 from passavant_policies.detect.fields import Fields
 from passavant_policies.detect.folding import EDGE
 from passavant_policies.detect.names import Names
@@ -26,9 +25,10 @@ from passavant_policies.detect.words import word_bounds
 from passavant_policies.pieces import Hit, Piece
 
 MAX_ENCODINGS = 3  # base64 in base64; anything deeper is UNINSPECTABLE
+MIN_ENCODED_VALUE = 4  # characters; an id that happens to decode can look like anything shorter
 
 _MARGIN = f"{EDGE * 8}0{EDGE * 8}"  # around the message, so that no stage has to mind its ends
-_TEXT, _FIELDS, _CONTINUES = attrgetter("text"), attrgetter("fields"), attrgetter("continues")
+_MASK = r"••••(?: (?=[A-Z]{0,3}\d)[A-Z\d]{4}\b(?![ -]\d{4}))?"
 _SCANNING = threading.Lock()  # a hyperscan database has one scratch space
 
 
@@ -53,9 +53,7 @@ class Detector:
         self._shapes, self._labels = _triggers()
         self._tagger = tagger()
         names = "|".join((*DataClass, *self.class_names))
-        self._placeholders = re.compile(
-            rf"\[(?:{names})(?:_[a-z\d]{{6,8}})?\]|••••(?: ?[A-Za-z\d]{{1,4}}\b)?"
-        )
+        self._placeholders = re.compile(rf"\[(?:{names})(?:_[a-z\d]{{6,8}})?\]|{_MASK}")
 
     def scan(self, pieces: Sequence[Piece]) -> list[Hit]:
         """Hits are sorted, never overlap, and each lies within one piece."""
@@ -63,13 +61,13 @@ class Detector:
             return self._scan(pieces, 0)
 
     def _scan(self, pieces: Sequence[Piece], depth: int) -> list[Hit]:
-        texts = list(map(_TEXT, pieces))
+        texts = [piece.text for piece in pieces]
         # Adjacent parts may be cut inside a value or between two, so they are read both apart and as one.
-        runs = _runs(pieces) if any(map(_CONTINUES, pieces)) else []
+        runs = _runs(pieces) if [piece for piece in pieces if piece.continues] else []
         texts += ["".join(texts[run.start : run.stop]) for run in runs]
         reading = Reading(f"{_MARGIN}{EDGE.join(texts)}{_MARGIN}", self._placeholders)
         places = Places(texts, len(_MARGIN), len(EDGE))
-        paths = list(map(_FIELDS, pieces))
+        paths = [piece.fields for piece in pieces]
         telling = compress(count(), map(self._fields.__getitem__, paths))
         fields = [(paths[i], *reading.from_original(*places.span(i))) for i in telling]
         spans = self._find(reading, fields, depth)
@@ -90,22 +88,25 @@ class Detector:
                 fields += (layout.pairs if rule == "pairs" else layout.tables)(text, ends, self._fields)
         bounds = word_bounds(reading.spaced)
         names = Names(self._tagger, reading, *bounds)
-        spans += names.spans()
+        spans += with_phones(text, names.spans())
         spans += from_fields(text, fields, self._fields, names.any_within)
         if self._own.words:
             spans += self._own.words.find(reading.spaced, *bounds)
         if not spans:
             return spans
-        spans += list(echoes(reading, spans, bounds, self._tagger.are_common))
-        if self._own.allowed:
-            spans = without(spans, list(self._own.allowed.find(reading.spaced, *bounds)), reading.spaced)
-        return merge(spans)
+        allowed = merge(list(self._own.allowed.find(reading.spaced, *bounds))) if self._own.allowed else []
+        spans = merge(without(spans, allowed, reading.spaced))
+        again = without(
+            list(echoes(reading, spans, bounds, self._tagger.are_common)), allowed, reading.spaced
+        )
+        return merge(spans + again) if again else spans
 
     def _in_blobs(self, blobs: list[tuple[int, int, str | None]], depth: int) -> Iterator[Span]:
         inside: dict[int, set[str]] = {}
         if blobs and depth < MAX_ENCODINGS:
             for hit in self._scan([Piece(text or "") for _, _, text in blobs], depth + 1):
-                inside.setdefault(hit.piece, set()).add(hit.data_class)
+                if hit.end - hit.start >= MIN_ENCODED_VALUE:
+                    inside.setdefault(hit.piece, set()).add(hit.data_class)
         for index, (start, end, text) in enumerate(blobs):
             if text is None or depth == MAX_ENCODINGS:
                 yield start, end, DataClass.UNINSPECTABLE

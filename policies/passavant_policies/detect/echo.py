@@ -8,7 +8,7 @@ import numpy as np
 
 from passavant_policies.classes import DataClass
 from passavant_policies.detect.reading import Reading
-from passavant_policies.detect.spans import Span, merge
+from passavant_policies.detect.spans import Span
 from passavant_policies.detect.tagger import Array
 from passavant_policies.detect.words import MAX_PHRASE_WORDS, Phrases
 
@@ -16,6 +16,7 @@ from passavant_policies.detect.words import MAX_PHRASE_WORDS, Phrases
 _JOINED_BEFORE = re.compile(rb"(?<=\d[.,:/])|(?<=[\da-fA-F]-)|(?<=[A-Z]{2}-)")
 _JOINED_AFTER = re.compile(rb"[.,:/](?!00?\b)\d|-[\da-f]")
 _A_NAME_AGAIN = re.compile(rb"[A-Z][a-z]+\b(?! (?:the|you|we|it|this|I|a)\b)")
+_IN_AN_ID = re.compile(rb"(?<=[\da-f]{4}-)[a-f]{4}-")
 _ROUND = re.compile(rb"\d00|(?:19|20)\d\d|0+")
 
 
@@ -25,29 +26,27 @@ def echoes(
     bounds: tuple[Array, Array],
     are_common: Callable[[bytes, Array, Array], Array],
 ) -> Iterator[Span]:
-    text, phrases = reading.text, Phrases()
+    """`spans` are merged. Only the values that have a word in the rest of the text are looked for."""
+    text, spaced, phrases = reading.text, reading.spaced, Phrases()
+    starts, ends = [start for start, _, _ in spans], [0, *(end for _, end, _ in spans)]
+    elsewhere = set(b" ".join([spaced[a:b] for a, b in zip(ends, [*starts, len(text)], strict=True)]).split())
     for start, end, data_class in spans:
-        words = reading.spaced[start:end].split()
+        words = spaced[start:end].split()
         if data_class == DataClass.PERSON:
-            for word in words:
+            for word in elsewhere.intersection(words):
                 if len(word) > 2:
                     phrases.add([word], data_class)
-        if (
-            0 < len(words) <= MAX_PHRASE_WORDS
-            and end - start > 2
-            and not _ROUND.fullmatch(words[0] * (len(words) == 1))
-        ):
+        whole = b"".join(words)
+        recurs = whole in elsewhere or whole[-3:] in elsewhere or elsewhere.issuperset(words)
+        if recurs and len(whole) > 2 and len(words) <= MAX_PHRASE_WORDS and not _ROUND.fullmatch(whole):
             phrases.add(words, data_class)
-    known = merge(spans)
-    known_starts = [start for start, _, _ in known]
     lone_words: list[Span] = []
-    for span in phrases.find(reading.spaced, *bounds):
+    for span in phrases.find(spaced, *bounds) if phrases else ():
         start, end, _ = span
-        index = bisect_right(known_starts, start) - 1
         value = text[start:end]
-        if (index >= 0 and known[index][1] >= end) or b"\x1e" in value:
+        if ends[bisect_right(starts, start)] >= end or b"\x1e" in value:
             continue
-        if value.isalpha():
+        if value.isalpha() and not _IN_AN_ID.match(text, start):
             lone_words.append(span)
         elif end - start > 8 or not (_JOINED_BEFORE.match(text, start) or _JOINED_AFTER.match(text, end)):
             yield span

@@ -21,7 +21,12 @@ _STANDARD = bytes.maketrans(b"-_", b"+/")
 
 RUNS = Rule(
     DataClass.UNINSPECTABLE,
-    [rf"[^A-Za-z0-9]{_OF_ASCII * 3}", r"[^\w+/-][\w+/-]{5}[\w+/-]{35}", r"[A-Za-z0-9+/]{10}=", r";base64,"],
+    [
+        rf"[^A-Za-z0-9]{_OF_ASCII * 3}",
+        r"[^\w+/-][a-z\d+/_-]{0,9}[A-Z][\w+/]{3}[\w+/-]{28}",
+        r"[A-Za-z0-9+/]{10}=",
+        r";base64,",
+    ],
     r"(?:(?P<url>data:[\w/+.;=-]{0,100};base64,)|(?<![A-Za-z\d]))"
     r"(?P<run>(?:[\w+/-]{60,76}+\r?\n(?=[\w+/-]{4}|[\w+/-]{2,3}=))*+[\w+/-]{2,}+)={0,2}(?<=[\w+/=\n-]{12})",
     before=64,

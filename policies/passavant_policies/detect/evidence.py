@@ -1,13 +1,25 @@
 """Turns fields into findings, from their names and from their siblings."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 
 from passavant_policies.classes import DataClass
-from passavant_policies.detect.fields import LABEL, NAME, VALUE, Fields, fits
+from passavant_policies.detect.fields import LABEL, NAME, PIN, ROLE, TOKEN, VALUE, Fields, fits
 from passavant_policies.detect.layout import Field
 from passavant_policies.detect.spans import Span
 
-_OF_A_PERSON = (DataClass.DATE_OF_BIRTH, DataClass.NATIONAL_ID, DataClass.PASSPORT, DataClass.DRIVER_LICENSE)
+_OF_A_PERSON = (
+    DataClass.PERSON,
+    DataClass.DATE_OF_BIRTH,
+    DataClass.NATIONAL_ID,
+    DataClass.PASSPORT,
+    DataClass.DRIVER_LICENSE,
+)
+_NO_PERSON = re.compile(
+    rb"[&|]|\b(?:Inc|LL[CP]|Ltd|Corp|Co|SAS?|SARL|GmbH|plc|Group|Groupe|Bank|Banque|Insurance|Services|Agent)\b"
+    rb"|(?: \S+){5}|(?<![A-Za-z-])[a-z]+-[a-z]"
+)
+_TEN_DIGITS = re.compile(rb"[ ,;|(\t-]{1,3}(1?[2-9]\d\d[2-9]\d{6})(?![\w-]|[.,]\d\d\b)")
 _PADDING = b" \t\r\n\x1e"
 
 
@@ -19,15 +31,16 @@ def from_fields(
         answer = fields[path]
         if answer == VALUE:
             answer = _from_label(text, found, index, fields)
-        if answer == NAME and (path[:-1] in people or may_be_person(start, end)):
-            answer = DataClass.PERSON
-        if answer in (None, NAME, VALUE, LABEL):
+        if answer in (NAME, ROLE):
+            likely = may_be_person(start, end) and not _NO_PERSON.search(text, start, end)
+            answer = DataClass.PERSON if likely or (answer == NAME and path[:-1] in people) else None
+        if answer in (None, VALUE, LABEL):
             continue
         value = text[start:end].rstrip(_PADDING)
         end = start + len(value)
         value = value.lstrip(_PADDING)
-        if b"\x1e" not in value and fits(answer, value):
-            yield end - len(value), end, answer
+        if fits(answer, value):
+            yield end - len(value), end, DataClass.SECRET if answer in (PIN, TOKEN) else answer
 
 
 def _from_label(text: bytes, found: list[Field], index: int, fields: Fields) -> str | None:
@@ -43,3 +56,11 @@ def _from_label(text: bytes, found: list[Field], index: int, fields: Fields) -> 
         if path[:-1] == holder and fields[path] != VALUE:
             return fields[text[start:end].decode("latin-1"),]
     return None
+
+
+def with_phones(text: bytes, names: Iterable[Span]) -> Iterator[Span]:
+    """Ten bare digits are any number, but next to a name they are a North American telephone's."""
+    for name in names:
+        yield name
+        if phone := _TEN_DIGITS.match(text, name[1]):
+            yield *phone.span(1), DataClass.PHONE

@@ -8,12 +8,15 @@ from passavant_policies.classes import DataClass
 from passavant_policies.detect.folding import plain_words
 from passavant_policies.detect.rules.labelled import DATE
 from passavant_policies.detect.rules.secrets import is_stand_in
-from passavant_policies.detect.vocabulary import ABOUT, FIELDS, ROLES, THINGS, WHOLE_FIELDS, word_set
+from passavant_policies.detect.vocabulary import ABOUT, FIELDS, PINS, ROLES, THINGS, WHOLE_FIELDS, word_set
 
 type Path = tuple[str, ...]
 
 # Answers that are not a class.
 NAME = "name?"  # a name, of a person or of a thing
+ROLE = "role?"  # a party, who may be a person: "applicant", "author"
+PIN = "pin?"  # a secret if it is a few digits
+TOKEN = "token?"  # a secret if it is long and random
 LABEL = "label?"  # it may name a sibling
 VALUE = "value?"  # a value whose label may be a sibling's value: {"key": "ssn", "value": ...}
 
@@ -25,24 +28,31 @@ _HUMPS = re.compile(r"(?<=[a-zé])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[a-z
 _NAMES = word_set("name names nom noms fullname")
 _NAME_FILLERS = word_set("full legal display preferred de du d l la of the s co primary emergency 1 2")
 _NAME_PARTS = word_set("first last middle given family")
+_NOT_CREDENTIALS = word_set(
+    "page next prev previous cursor continuation pagination sync resume change idempotency client request"
+)
 _VALUES = word_set("value valeur val answer reponse valuestring")
 _LABELS = word_set("key type label field system question cle champ libelle attribute")
 _NOTHING = re.compile(
-    rb"(?i)[^a-z\d\x80-\x9f]*+(?:null|none|nil|true|false|yes|no|oui|non|n/?a|unknown|inconnue?|aucune?|neant|tbd|string|str"
+    rb"(?i)[^a-z\d\x80-\x9f]*+(?:null|none|nil|true|false|yes|no|oui|non|n/?a|unknown|inconnue?|aucune?"
+    rb"|neant|tbd|string|str|anonymous|totals?|text|date|boolean|enabled|disabled|reset|changed"
     rb"|number|integer|required|requis|obligatoire|optional|redacted|hidden|missing|pending|verified|provided"
     rb"|expired|invalid|valid|ok|healthy|x+|(?:not|non|no) [a-z ]{1,30}|\{\{.{0,60}\}\}|<[a-z_ ]{1,40}>)?[^a-z\d\x80-\x9f]*"
 )
-_AN_ID = r"(?=(?:\D{0,12}\d){4})[A-Za-z\d][A-Za-z\d ./+-]{4,34}"
-_SHAPES = {
+_NO_AMOUNT = r"(?!\d+\.\d\d\Z|0\.|\d{4}-\d\d-\d\d(?!\d))"  # nor a date
+_AN_ID = _NO_AMOUNT + r"(?=(?:\D{0,12}\d){4}|[A-Z]+\d[A-Z\d]{6})[A-Za-z\d][A-Za-z\d ./+-]{4,34}"
+_SHAPES: dict[str, str] = {
+    PIN: r"\d[\d -]{2,10}[AB]?",
+    TOKEN: r"(?![\da-f]{8}-[\da-f-]{27}\Z)(?=.*\d)\S{16,}",
     DataClass.PERSON: r"[^\d@/_=:{}<>]{1,100}",
     DataClass.EMAIL: r"[^\s@]{1,64}@[^\s@]{1,200}",
     DataClass.PHONE: r"(?:tel:)?(?=(?:\D{0,3}\d){7})[\d ()+./-]{7,24}(?:(?:x|ext\.? ?)\d{1,5})?",
     DataClass.CARD: r"\d(?:[ -]?\d){11,18}(?:\.0)?",
     DataClass.IBAN: r"[A-Za-z]{2} ?\d\d[A-Za-z\d -]{8,40}",
-    DataClass.BANK_ACCOUNT: r"(?=(?:\D{0,4}\d){6})[A-Z\d][A-Z\d ./-]{5,34}",
-    DataClass.NATIONAL_ID: rf"(?!\d{{4}}-\d\d-\d\d){_AN_ID}",
-    DataClass.PASSPORT: r"(?!\d{4}-\d\d-\d\d)(?=(?:\D{0,6}\d){2})[A-Za-z\d][A-Za-z\d -]{5,14}",
-    DataClass.DRIVER_LICENSE: rf"(?!\d{{4}}-\d\d-\d\d){_AN_ID}",
+    DataClass.BANK_ACCOUNT: _NO_AMOUNT + r"(?=(?:\D{0,4}\d){6})[A-Z\d][A-Z\d ./-]{5,34}",
+    DataClass.NATIONAL_ID: _AN_ID,
+    DataClass.PASSPORT: _NO_AMOUNT + r"(?=(?:\D{0,6}\d){2})[A-Za-z\d][A-Za-z\d -]{5,14}",
+    DataClass.DRIVER_LICENSE: _AN_ID,
     DataClass.ADDRESS: r"(?s)(?!0x|\w+://|[\w.-]+(?:[@:]|\.\w+\Z)).{1,300}",
     DataClass.DATE_OF_BIRTH: rf"(?:le )?(?:{DATE})(?:[T ][\d:.+Z-]{{5,20}})?|-?\d{{1,13}}",
     DataClass.IP: r"(?!127\.|0\.|::1\Z)[\da-fA-F]*[.:][\da-fA-F.:]{5,44}",
@@ -52,18 +62,13 @@ _SHAPES = {
 
 
 @cache
-def _shape(data_class: str) -> re.Pattern[bytes]:
-    return (
-        re.compile(_SHAPES.get(DataClass(data_class), "(?s).+").encode()) if data_class in DataClass else _ANY
-    )
-
-
-_ANY = re.compile(rb"(?s).+")
+def _shape(answer: str) -> re.Pattern[bytes]:
+    return re.compile(_SHAPES.get(answer, "(?s).+").encode())
 
 
 def fits(data_class: str, value: bytes) -> bool:
     """Whether a field of this class holds a real value, not a blank, a flag or a description."""
-    if _NOTHING.fullmatch(value) or (data_class == DataClass.SECRET and is_stand_in(value)):
+    if _NOTHING.fullmatch(value) or (data_class in (DataClass.SECRET, TOKEN) and is_stand_in(value)):
         return False
     return _shape(data_class).fullmatch(value) is not None
 
@@ -87,8 +92,8 @@ class Fields(dict[Path, str | None]):
 
     def __init__(self, own: Mapping[str, tuple[str, ...]]) -> None:
         self._own = _index(own)
-        self._anywhere = _index(FIELDS) | self._own
-        self._whole = self._anywhere | _index(WHOLE_FIELDS)
+        self._anywhere = _index({**FIELDS, PIN: PINS}) | self._own
+        self._whole = _index(WHOLE_FIELDS) | self._anywhere
 
     def __missing__(self, path: Path) -> str | None:
         answer = self._classify([_words(key) for key in path[-1 - MAX_INHERITED :]]) if path else None
@@ -110,12 +115,16 @@ class Fields(dict[Path, str | None]):
         ):
             return DataClass.PERSON if whole in _NAME_PARTS else self._classify(parents)
         inherited = next(filter(None, map(self._of_key, reversed(parents))), None)
-        if inherited == DataClass.HEALTH and whole in _NAMES:
-            return inherited
+        if (inherited == DataClass.HEALTH and whole in _NAMES) or whole == "streetname":
+            return inherited or DataClass.ADDRESS
         if _NAMES.intersection(key):
             return self._of_name([word for word in key if word not in _NAMES | _NAME_FILLERS], parents, whole)
         if inherited and not ABOUT.intersection(key) and (inherited != DataClass.SECRET or whole in _VALUES):
             return inherited
+        if key and key[-1] in ("token", "jeton") and not _NOT_CREDENTIALS.intersection(key):
+            return TOKEN
+        if _names_one_of(key[-1:], ROLES):
+            return ROLE
         return VALUE if whole in _VALUES else LABEL if whole in _LABELS else None
 
     @staticmethod

@@ -1,10 +1,10 @@
-"""Fields inside a text: pasted JSON, YAML, XML, a query string, "Label: value" lines, CSV and Markdown tables."""
+"""Fields inside a text: pasted JSON, YAML, XML, query strings, "Label: value" lines and tables."""
 
 import re
 from collections.abc import Iterator
 
 from passavant_policies.classes import DataClass
-from passavant_policies.detect.fields import MAX_INHERITED, Fields, Path
+from passavant_policies.detect.fields import MAX_INHERITED, NAME, ROLE, Fields, Path
 
 type Field = tuple[Path, int, int]  # and where its value starts and ends
 
@@ -37,6 +37,9 @@ _CELLS = {
     )
     for delimiter in (b"|", b"\t", b";", b",")
 }
+
+
+_PARTICLES = (b"de", b"du", b"la", b"le", b"van", b"von", b"der", b"da", b"al", b"bin")
 
 
 def pairs(text: bytes, ends: list[int], fields: Fields) -> Iterator[Field]:
@@ -85,14 +88,16 @@ def _is_entry(value: bytes, key: re.Match[bytes], answer: str) -> bool:
     """Whether "label: value" is an entry of a form, rather than a sentence that happens to hold a colon."""
     words = value.split()
     if answer == DataClass.SECRET:
-        return len(words) == 1 and (key["indent"] is not None or b" " not in key["bare"])
+        return len(words) == 1 and len(value) > 3 and (key["indent"] is not None or b" " not in key["bare"])
     if answer == DataClass.ADDRESS:
         return key["indent"] is not None and len(words) <= 12 and re.search(rb"\d", value) is not None
-    if answer == DataClass.PERSON:
-        return len(words) <= 5 and (value.islower() or all(w[:1].isupper() or len(w) < 4 for w in words))
-    if answer == DataClass.FINANCIAL:
-        return False  # the labelled rule reads the amount alone
-    return answer == DataClass.HEALTH or len(words) <= 8 and not re.search(rb"[ ,][a-z]{2}", value)
+    if answer in (DataClass.PERSON, NAME, ROLE):
+        return len(words) <= 4 and all(
+            w[:1].isupper() or w in _PARTICLES or answer == DataClass.PERSON for w in words
+        )
+    if answer == DataClass.HEALTH:
+        return len(words) <= 30
+    return len(words) <= 8 and not re.search(rb"[ ,][a-z]{2}", value)
 
 
 def _cells(text: bytes, start: int, end: int, delimiter: bytes) -> list[tuple[int, int]]:
@@ -113,7 +118,8 @@ def tables(text: bytes, ends: list[int], fields: Fields) -> Iterator[Field]:
         if line.count(delimiter) > MAX_COLUMNS or (delimiter == b"," and line.rstrip().endswith(b",")):
             continue
         headings = [text[a:b].decode("latin-1").strip() for a, b in _cells(text, start, end - 1, delimiter)]
-        if any(len(heading.split()) > 6 for heading in headings):
+        most_words = 4 if delimiter == b"," else 6  # more, and it is a line of prose
+        if any(len(heading.split()) > most_words or heading.startswith(".") for heading in headings):
             continue
         columns = [(i, (heading,)) for i, heading in enumerate(headings) if fields[heading,]]
         two_cells = sum(map(bool, headings)) == 2 and delimiter != b","

@@ -9,27 +9,42 @@ from passavant_policies.detect.reading import Reading
 from passavant_policies.detect.spans import Span
 from passavant_policies.detect.tagger import Array, Tagger
 
-# Log-odds that a word needs: to begin a name, to be taken in beside one, and in a field called "name".
-LIKELY = 0.0
-BESIDE_A_NAME = -2.5
-IN_A_NAME_FIELD = -2.5
+# Log-odds that a word needs: by itself, and beside a name or in a field called "name".
+LIKELY = -0.4
+POSSIBLE = -2.8
 
-_PARTICLES = rb"(?:van|von|der|den|de|del|della|di|da|das|dos|du|la|le|ter|ten|bin|bint|ibn|ben|al|el|af|zu)"
+_PARTICLES = rb"(?:van|von|der|den|de|del|della|di|da|das|dos|du|la|le|los|las|y|ni|ter|ten|bin|bint|ibn|ben|al|el|af|zu)"
 _WITHIN_A_NAME = re.compile(
     rb"[ '-]|(?:(?<=\b[A-Z])|(?<=St))\. ?| (?:%s[ -]){1,2}(?:[dl]')?| d'" % _PARTICLES
 )
 _LEADING = re.compile(rb"(?:\b(?:van|von|al|el|bin|ibn)[ -](?:de[rn]? )?|\b[OND]'|(?:\b[A-LN-Z]\. ?){1,2})\Z")
 _TRAILING = re.compile(rb",? (?:Jr|Sr|III?|IV)\b|(?:-[A-Z][a-z]+)+")
-_TITLES = re.compile(rb"(?i)mrs?|ms|miss|dr|mme|mlle|monsieur|madame|docteur")
-# Letters that happen to stand between the dashes of an id.
-_OF_AN_ID = re.compile(rb"[A-Za-z]*\d|(?<=[\da-fA-F]{4}-)[a-fA-F]+\b|[a-fA-F]+-[\da-fA-F]{4}")
+_SPELT_OUT = re.compile(rb"[A-Za-z]{2}")  # initials alone name nobody
+_RUN = re.compile(rb"[\w+/-]+")
+_HUMP = re.compile(rb"[a-z\d](?=[A-Z])|\d(?=[a-z])")
+_TITLES = re.compile(
+    rb"(?i)mrs?|ms|miss|dr|prof|sir|president|senator|pastor|captain|officer|doctor|mme|mlle|monsieur|madame|docteur"
+)
+# Letters that happen to stand between the dashes of an id, and words in camel case.
+_OF_AN_ID = re.compile(
+    rb"[A-Za-z]*\d|(?<=[\da-fA-F]{4}-)[a-fA-F]+\b|[a-fA-F]+-[\da-fA-F]{4}|(?!Fitz)[A-Za-z]+[a-z]{3}[A-Z]"
+)
+
+
+def _in_noise(text: bytes, start: int, end: int) -> bool:
+    """Whether these letters are a stretch of a random id or signature, which has capitals inside its words."""
+    if text[start - 1] not in b"-_+/" and text[end] not in b"-_+/":
+        return False
+    before, after = _RUN.match(text[max(0, start - 40) : start][::-1]), _RUN.match(text, end, end + 40)
+    run = text[start - (before.end() if before else 0) : after.end() if after else end]
+    return b" " not in run and len(_HUMP.findall(run)) >= 3
 
 
 class Names:
     def __init__(self, tagger: Tagger, reading: Reading, starts: Array, ends: Array) -> None:
         self._text = reading.text
         found, odds = tagger.odds(reading.accented, starts, ends)
-        possible = (odds > min(BESIDE_A_NAME, IN_A_NAME_FIELD)).nonzero()[0]
+        possible = (odds > POSSIBLE).nonzero()[0]
         self._words: list[tuple[int, int, float]] = []
         if len(possible):
             found = found[possible]
@@ -37,17 +52,19 @@ class Names:
             self._words = [word for word in words if self._is_word(*word[:2])]
 
     def _is_word(self, start: int, end: int) -> bool:
-        return not (_OF_AN_ID.match(self._text, start, end + 5) or _TITLES.fullmatch(self._text, start, end))
+        return not (
+            _OF_AN_ID.match(self._text, start, min(end + 5, start + 40))
+            or _TITLES.fullmatch(self._text, start, end)
+        )
 
     def any_within(self, start: int, end: int) -> bool:
         """Whether a word there could be a name, given other evidence."""
-        first, last = bisect_left(self._words, (start,)), bisect_left(self._words, (end,))
-        return any(odds > IN_A_NAME_FIELD for _, _, odds in self._words[first:last])
+        return bisect_left(self._words, (start,)) < bisect_left(self._words, (end,))
 
     def spans(self) -> Iterator[Span]:
         text = self._text
         for start, end, odds in self._runs():
-            if odds > LIKELY and end - start > 1:
+            if odds > LIKELY and _SPELT_OUT.search(text, start, end) and not _in_noise(text, start, end):
                 leading, trailing = _LEADING.search(text, start - 8, start), _TRAILING.match(text, end)
                 yield (
                     leading.start() if leading else start,
@@ -59,10 +76,14 @@ class Names:
         """Neighbouring words as one, with the odds of the likeliest."""
         runs: list[tuple[int, int, float]] = []
         for start, end, odds in self._words:
-            if odds <= BESIDE_A_NAME:
-                continue
-            if runs and _WITHIN_A_NAME.fullmatch(self._text, runs[-1][1], start):
+            if runs and self._joins(runs[-1], start, odds):
                 runs[-1] = runs[-1][0], end, max(odds, runs[-1][2])
             else:
                 runs.append((start, end, odds))
         return runs
+
+    def _joins(self, run: tuple[int, int, float], start: int, odds: float) -> bool:
+        text = self._text
+        same_case = text[run[0] : run[0] + 1].isupper() == text[start : start + 1].isupper()
+        close = _WITHIN_A_NAME.fullmatch(text, run[1], start) is not None
+        return close and (same_case or min(odds, run[2]) > LIKELY or text[run[1]] == ord("-"))

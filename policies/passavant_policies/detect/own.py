@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
-import hyperscan
+import re2
 from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode, YAMLError
 
 from passavant_policies.classes import DataClass
@@ -13,7 +14,8 @@ from passavant_policies.detect.words import MAX_PHRASE_WORDS, Phrases
 from passavant_protocol.errors import PassavantError
 
 ALLOWED = "allowed"
-_FLAGS = hyperscan.HS_FLAG_SOM_LEFTMOST | hyperscan.HS_FLAG_MULTILINE
+_LINES = bytes.maketrans(f"{EDGE}\r".encode(), b"\n\n")
+MAX_MATCH = 1024  # characters. Searching a window at a time keeps even `a*b|a` linear over all its matches.
 
 
 class ClassesError(PassavantError):
@@ -60,13 +62,27 @@ def _phrase(node: Node, limit: int) -> list[bytes]:
     return words
 
 
-def _compile(expressions: list[bytes]) -> hyperscan.Database:
-    database = hyperscan.Database()
-    database.compile(expressions, ids=list(range(len(expressions))), flags=_FLAGS)
-    return database
+def _compile(expression: bytes) -> Any:
+    """RE2, because hyperscan 0.9 can crash when it is asked where a match starts."""
+    options = re2.Options()
+    options.encoding = re2.Options.Encoding.LATIN1
+    options.never_nl = options.never_capture = options.longest_match = True
+    options.log_errors = False
+    return re2.compile(b"(?m)" + expression, options)
 
 
-def _expression(node: Node) -> bytes:
+def _matches(pattern: Any, text: bytes) -> Iterator[tuple[int, int]]:
+    position = 0
+    while position < len(text):
+        match = pattern.search(text, position, position + 2 * MAX_MATCH)
+        if match and match.start() < position + MAX_MATCH:
+            yield match.span()
+            position = max(match.end(), match.start() + 1)
+        else:
+            position += MAX_MATCH
+
+
+def _pattern(node: Node) -> Any:
     """The pattern as it applies to folded text."""
     if any(byte in FOREIGN for byte in fold(node.value)):
         raise _error(node, "a pattern can hold Latin letters only; list others under `words`")
@@ -75,12 +91,15 @@ def _expression(node: Node) -> bytes:
         for c in node.value.strip("\n")
     )
     try:
-        _compile([expression])
-    except hyperscan.error as error:
+        pattern = _compile(expression)
+    except re2.error as error:
+        cause = error.args[0].decode("latin-1").replace("(?m)", "")
         raise _error(
-            node, f"this pattern is not valid, or can't be matched in linear time: {error}"
+            node, f"this pattern is not valid, or can't be matched in linear time: {cause}"
         ) from error
-    return expression
+    if pattern.search(b""):
+        raise _error(node, "this pattern matches the empty text")
+    return pattern
 
 
 class OwnClasses:
@@ -89,7 +108,7 @@ class OwnClasses:
         self.fields: dict[str, tuple[str, ...]] = {}
         self.words = Phrases()
         self.allowed = Phrases()
-        self._patterns: list[tuple[bytes, str]] = []
+        self._patterns: list[tuple[Any, str]] = []
         try:
             root = YAML(typ="safe", pure=True).compose(source) if source else None
         except YAMLError as error:
@@ -105,7 +124,10 @@ class OwnClasses:
             else:
                 for name, key, body in _entries(node, "a class's name, then a colon"):
                     self._read_class(name.upper(), key, body)
-        self._database = _compile([pattern for pattern, _ in self._patterns]) if self._patterns else None
+        try:
+            self._any = _compile(b"|".join(b"(?:%s)" % pattern.pattern for pattern, _ in self._patterns))
+        except re2.error as error:
+            raise ClassesError("classes: the patterns are too large together") from error
 
     def _read_class(self, name: str, key: Node, body: Node) -> None:
         if not re.fullmatch(r"[A-Z][A-Z\d_]{0,39}", name, re.A) or name == DataClass.UNINSPECTABLE:
@@ -118,7 +140,7 @@ class OwnClasses:
             raise _error(key, f"{name} has no patterns, words or fields, so it would find nothing")
         for kind, item in items:
             if kind == "patterns":
-                self._patterns.append((_expression(item), name))
+                self._patterns.append((_pattern(item), name))
             elif kind == "words":
                 self.words.add(_phrase(item, MAX_PHRASE_WORDS), name)
             else:
@@ -128,22 +150,8 @@ class OwnClasses:
             self.names.add(name)
 
     def matches(self, text: bytes) -> list[Span]:
-        """One pass tells whether any pattern matches. Only then is each text scanned by itself."""
-        edge = EDGE.encode()
-        if not self._scan(text.replace(edge, b"\n"), 0):
+        """Each text of the message is a line, and no match leaves its line."""
+        if not self._patterns or not self._any.search(lines := text.translate(_LINES)):
             return []
-        spans, offset = [], 0
-        for part in text.split(edge):
-            spans += self._scan(part, offset) if part else []
-            offset += len(part) + 1
-        return spans
-
-    def _scan(self, text: bytes, offset: int) -> list[Span]:
-        longest: dict[tuple[int, int], int] = {}
-
-        def note(pattern: int, start: int, end: int, _flags: int, _context: object) -> None:
-            longest[pattern, start] = end
-
-        if self._database:
-            self._database.scan(text, note)
-        return [(offset + start, offset + end, self._patterns[i][1]) for (i, start), end in longest.items()]
+        found = ((span, name) for pattern, name in self._patterns for span in _matches(pattern, lines))
+        return [(start, end, name) for (start, end), name in found if start < end]

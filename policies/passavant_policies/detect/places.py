@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import accumulate
 
 from passavant_policies.pieces import Hit
@@ -9,21 +10,22 @@ from passavant_policies.pieces import Hit
 
 class Places:
     def __init__(self, texts: list[str], first: int, gap: int) -> None:
-        self._ends = list(accumulate(map(len, texts), initial=first))
-        self._gap = gap
+        self._texts, self._first, self._gap = texts, first, gap
 
-    def _start(self, index: int) -> int:
-        return self._ends[index] + index * self._gap
+    @cached_property
+    def _starts(self) -> list[int]:
+        gap = self._gap
+        return list(accumulate([len(text) + gap for text in self._texts], initial=self._first))
 
     def span(self, index: int) -> tuple[int, int]:
-        return self._start(index), self._start(index + 1) - self._gap
+        return self._starts[index], self._starts[index + 1] - self._gap
 
     def cut(self, start: int, end: int, data_class: str) -> Iterator[Hit]:
         """A hit in each text that the span touches."""
-        texts = range(len(self._ends) - 1)
-        for index in texts[max(0, bisect_right(texts, start, key=self._start) - 1) :]:
-            first, last = self.span(index)
-            if first >= end:
+        starts = self._starts
+        for index in range(max(0, bisect_right(starts, start) - 1), len(self._texts)):
+            if (first := starts[index]) >= end:
                 return
-            if min(end, last) > max(start, first):
-                yield Hit(index, max(start, first) - first, min(end, last) - first, data_class)
+            left, right = max(start - first, 0), min(end - first, len(self._texts[index]))
+            if left < right:
+                yield Hit(index, left, right, data_class)

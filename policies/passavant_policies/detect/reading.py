@@ -14,6 +14,7 @@ MAX_ESCAPINGS = 4  # JSON in a string in JSON in a URL is three
 
 _ESCAPES = {
     "%": re.compile(r"%(?:[0-7][\dA-F]|[CD][\dA-F]%[89AB][\dA-F]|[EF][\dA-F](?:%[89AB][\dA-F]){2,3})", re.I),
+    "\x1b": re.compile(r"\x1b\[[\d;]{0,24}m"),  # a terminal's colours
     "&": re.compile(r"&(?:#\d{1,7}|#[xX][\da-fA-F]{1,6}|[a-zA-Z]{2,8});", re.A),
     "\\": re.compile(r"\\(?:u[dD][89abAB][\da-fA-F]{2}\\u[\da-fA-F]{4}|u[\da-fA-F]{4}|[nrt\"/\\])"),
 }
@@ -21,6 +22,8 @@ _INVISIBLES = re.compile(b"%c+" % INVISIBLE)
 
 
 def _unescape(escape: str) -> str:
+    if escape[0] == "\x1b":
+        return ""
     if escape[0] == "%":
         return unquote_to_bytes(escape).decode(errors="replace")
     return html.unescape(escape) if escape[0] == "&" else str(json.loads(f'"{escape}"'))

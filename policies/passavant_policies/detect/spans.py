@@ -49,8 +49,9 @@ def merge(spans: list[Span]) -> list[Span]:
 
 
 def without(spans: list[Span], allowed: list[Span], spaced: bytes) -> list[Span]:
-    """Leave out the spans whose letters and digits all lie within an allowed value."""
-    allowed = merge(allowed)
+    """Leave out the spans whose letters and digits all lie within one of the allowed, which are merged."""
+    if not allowed:
+        return spans
     starts = [start for start, _, _ in allowed]
 
     def is_allowed(start: int, end: int) -> bool:

@@ -3,6 +3,7 @@
 Words are hashed and looked up in NumPy, so that one never seen costs what any other does.
 """
 
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,8 +17,8 @@ WEIGHTS = Path(__file__).with_name("names.npz")
 REACH = 4  # words on each side
 WINDOW = np.arange(-REACH, REACH + 1)
 TRAIT_BITS = 13
-SLOT_BITS = 21
 ROW_BITS = 18
+BUCKETS = 1 << 16
 BLOCK = 4096  # words at a time, which bounds memory
 
 type Array = NDArray[Any]
@@ -37,13 +38,15 @@ _DROP = np.array([64 - 8 * max(n, 1) for n in range(9)], np.uint64)
 _DROP_TO_THREE = np.maximum(_DROP, 40)
 _MIX, _MIX_AGAIN = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB4F)
 _TRAIT_MIX = np.array([[0xD6E8FEB86659FD93], [0xA0761D6478BD642F], [0xE7037ED1A0B428DB], [_MIX]], np.uint64)
+_INITIAL = np.uint64(0x10101010101010FF)  # bit 4 is set in "0" and "?", and in no letter's shape
+_CHECK = (1 << 30) - (1 << ROW_BITS)
 _TRAIT_BASE = np.arange(4)[:, None] << TRAIT_BITS
 
 
 class Features(NamedTuple):
     keys: Array  # a hash of each word, without case or accents
     traits: Array  # four rows: its first letters, last letters, shape, and the punctuation before it
-    initials: Array  # the shape of its first character
+    initials: Array  # the shape of its first character, or above 255 if digits or foreign letters follow
 
 
 def _at_every_byte(data: bytes) -> Array:
@@ -58,64 +61,62 @@ def features(accented: bytes, starts: Array, ends: Array) -> Features:
     )
     lengths = ends - starts
     keep = _KEEP.take(lengths, mode="clip")
-    head, tail, shape = letters[starts] & keep, letters[ends - 8], shapes[starts]
+    head, tail, shape = letters[starts] & keep, letters[ends - 8], shapes[starts] & keep
     gaps = starts.copy()
     gaps[1:] -= ends[:-1]
     traits = np.empty((4, len(starts)), np.uint64)
     np.bitwise_and(head, _KEEP[3], traits[0])
     np.right_shift(tail, _DROP_TO_THREE.take(lengths, mode="clip"), traits[1])
-    np.bitwise_and(shape, keep, traits[2])
+    traits[2] = shape
     np.right_shift(shapes[starts - 8], _DROP_TO_THREE.take(gaps, mode="clip"), traits[3])
     traits *= _TRAIT_MIX
     traits >>= np.uint64(64 - TRAIT_BITS)
     head *= _MIX
     head ^= tail >> _DROP.take(lengths, mode="clip")
     head *= _MIX_AGAIN
-    return Features(head, traits.view(np.int64) + _TRAIT_BASE, shape.astype(np.uint8))
+    return Features(head, traits.view(np.int64) + _TRAIT_BASE, (shape & _INITIAL).view(np.int64))
+
+
+def key_parts(keys: Array) -> tuple[Array, Array, Array]:
+    """Each key's bucket, its slot before the bucket's shift, and the bits that tell it from other keys."""
+    bits = keys.view(np.int64)
+    return (bits >> 30) & (BUCKETS - 1), (keys >> np.uint64(64 - ROW_BITS)).view(np.int64), bits & _CHECK
 
 
 class Lexicon:
-    """From a word's key to its row. Everyday words come first, then possible names, then one row for the rest."""
+    """A perfect hash from a word's key to its row.
 
-    def __init__(self, keys: Array, everyday: int) -> None:
-        self.everyday = everyday
-        self.unknown = len(keys)
-        # A slot holds a row, mixed with more bits of its key: another word's key turns it into no row at all.
-        self._slots = np.full(1 << SLOT_BITS, 0xFFFFFFFF, np.uint32)
-        self._slots[self.slots(keys)] = np.arange(len(keys), dtype=np.uint32) ^ self._check(keys)
-        self._least_row = np.full(256, self.unknown + 1, np.uint32)
+    Everyday words come first, then possible names, then one row for all that are unknown.
+    """
+
+    def __init__(self, tables: Mapping[str, Array]) -> None:
+        self._shifts, self._slots = tables["shifts"], tables["slots"]
+        # Rows before `common` are words mostly written in lower case; those before `everyday` are no names then.
+        everyday, self.common, self.unknown = tables["tiers"].tolist()
+        self._least_row = np.full(256, self.unknown + 1)
         self._least_row[[ord("A"), ord("a"), ord("é")]] = 0, everyday, everyday
 
-    @staticmethod
-    def slots(keys: Array) -> Array:
-        return (keys >> np.uint64(64 - SLOT_BITS)).view(np.int64)
-
-    @staticmethod
-    def _check(keys: Array) -> Array:
-        return (keys >> np.uint64(32 - SLOT_BITS)).astype(np.uint32) & np.uint32(
-            0xFFFFFFFF << ROW_BITS & 0xFFFFFFFF
-        )
-
     def rows(self, keys: Array) -> Array:
-        rows: Array = np.minimum(self._slots.take(self.slots(keys)) ^ self._check(keys), self.unknown)
-        return rows
+        buckets, slots, checks = key_parts(keys)
+        # A slot holds a row mixed with its word's check, so another word's check makes it too large to be one.
+        checks ^= self._slots.take(slots ^ self._shifts.take(buckets))
+        return np.minimum(checks, self.unknown, out=checks)
 
     def candidates(self, rows: Array, initials: Array) -> Array:
         """Words with a capital, and others that may be names. The network sees no more than these."""
-        return (rows >= self._least_row.take(initials)).nonzero()[0]
+        return (rows >= self._least_row.take(initials, mode="clip")).nonzero()[0]
 
 
 class Tagger:
     def __init__(self, path: Path) -> None:
         with np.load(path, allow_pickle=False) as weights:
-            self.lexicon = Lexicon(weights["keys"], int(weights["everyday"]))
-            self._common = int(weights["common"])
+            self.lexicon = Lexicon(weights)
             self._words, self._traits = weights["words"], weights["traits"].astype(np.int16)
             self._layers = [(weights[f"weight{i}"], weights[f"bias{i}"]) for i in range(3)]
 
     def are_common(self, accented: bytes, starts: Array, ends: Array) -> Array:
         """Whether each of these words is usually written in lower case."""
-        return self.lexicon.rows(features(accented, starts, ends).keys) < self._common
+        return self.lexicon.rows(features(accented, starts, ends).keys) < self.lexicon.common
 
     def odds(self, accented: bytes, starts: Array, ends: Array) -> tuple[Array, Array]:
         """The words that may be part of a person's name, by index, and the log-odds that each is."""

@@ -53,7 +53,8 @@ PASSWORDS = terms("""
 PINS = terms("""
     pin, cvv, cvv2, cvc, cvc2, security code, verification code, one time code, otp, 2fa code, access code,
     door code, cryptogramme, code secret, code confidentiel, code de securite, code de verification,
-    code d acces, digicode, nip""")
+    code d acces, sms code, code sms, code recu, login code,
+    digicode, nip""")
 FINANCES = terms("""
     credit score, credit rating, fico, fico score, income, salary, wages, net worth, net pay, gross pay, debts,
     monthly debt, total debt, account balance, bank balance, debt to income, dti, salaire, salaires, revenu,
@@ -85,7 +86,7 @@ FIELDS: dict[str, tuple[str, ...]] = {
         zip code, code postal"""),
     DataClass.DATE_OF_BIRTH: (*BIRTHS, "birth year", "year of birth"),
     DataClass.IP: terms("ip address, adresse ip, remote addr"),
-    DataClass.SECRET: (*PASSWORDS, *PINS, "secret", "passwords"),
+    DataClass.SECRET: (*PASSWORDS, *terms("secret, passwords, db pass, smtp pass")),
     DataClass.FINANCIAL: (
         *FINANCES,
         *terms("debt, wage, earnings, liabilities, savings, epargne, patrimoine"),
@@ -101,8 +102,7 @@ WHOLE_FIELDS: dict[str, tuple[str, ...]] = {
     DataClass.BANK_ACCOUNT: terms("account, compte"),
     DataClass.DRIVER_LICENSE: ("permis",),
     DataClass.ADDRESS: terms("zip, rue"),
-    DataClass.SECRET: terms("pass, authorization"),
-    DataClass.HEALTH: terms("diagnostic, health, sante"),
+    DataClass.HEALTH: terms("diagnostic, treatment, medical, medical notes, clinical notes, lab results"),
 }
 # A key that holds one of these words is about the value, not the value: `email_verified`, `min_credit_score`.
 ABOUT = word_set("""
@@ -113,7 +113,7 @@ ABOUT = word_set("""
     provider method mode country pays version template subject body error reset rotation ref arn strength tax
     rate taux band range category model brand carrier os app plan consent opt preference place lieu use system
     mac server host bind listen wallet contract memory web base phase last4 masked id uuid name nom date
-    statement check checks verification level color colour style index schema properties""")
+    operating fixed statement check checks verification level color colour style index schema properties""")
 ROLES = word_set("""
     applicant coapplicant borrower coborrower customer client patient user person people employee member holder
     policyholder owner contact spouse partner child children dependent dependant beneficiary beneficiaries

@@ -69,7 +69,7 @@ _STREET = "|".join(
         rf"{_NUMBER},? (?i:{_FRENCH}|{_FRENCH_EVERYDAY}|{_SOUTHERN})\b\.? (?:[a-z]{{3,12}} (?=[A-Zd]))?"
         rf"{_FRENCH_NAME}(?: {_FRENCH_NAME}){{0,3}}",
         rf"{_NUMBER},? (?:(?:{_FRENCH})|(?P<douteux>{_FRENCH_EVERYDAY}))\b\.? {_LINK}{{0,2}}{_LOWER}"
-        rf"(?:(?: {_LOWER}){{1,3}}(?=,? \d{{5}}|,| a |[\n\x1e]))?",
+        rf"(?:(?: {_LOWER}){{1,3}}(?=,? \d{{5}}|[,.\n\x1e]| a ))?",
         rf"{_NUMBER},? (?:\d{{1,3}}(?:e|re|eme) (?i:avenue|rue)|(?i:grande?[ '-]rue))\b",
         rf"\b(?i:lieu-dit) {_FRENCH_NAME}(?: {_FRENCH_NAME}){{0,3}}",
         rf"\b(?:(?i:{_FRENCH}|route|place)|(?=[A-Z]|ul\.)(?i:{_SOUTHERN}))\.? {_FRENCH_NAME}"
@@ -78,6 +78,9 @@ _STREET = "|".join(
         r"(?P<northern>)",
         r"\b(?:(?i:p\.? ?o\.? box|post office box|boite postale|case postale|postfach)|B\.?P\.?|C\.P\.) ?\d{1,6}\b",
         r"\b(?:(?:PSC|Unit) \d{4},? Box \d{4}|US(?:S|NS|NV|CGC) \w{2,20})\s{1,3}[ADF]PO A[AEP] \d{5}",
+        # Without a kind of street or without a number, it takes a postcode.
+        rf"(?:{_NUMBER},? {_CAPITAL}(?: {_CAPITAL}){{0,3}}"
+        rf"|(?:{_CAPITAL} ){{1,3}}(?:Cottage|House|Farm|Lodge|Lane|Road|Street|Avenue))(?P<bare>)(?=[,\n])",
     )
 )
 _BEFORE = re.compile(
@@ -85,15 +88,24 @@ _BEFORE = re.compile(
     rf"|(?:\b\d{{1,4}} )?\b(?:{_CAPITAL} ){{1,2}}(?:House|Court|Cottage|Mansions|Building|Tower))"
     rf"{_GAP}){{1,3}}\Z".encode("latin-1")
 )
+_HAS_BEFORE = re.compile(rb"(?:[\d,\n-]|House|Court|Cottage|\b[A-Z])[ >]{0,8}\Z")
+_OPENING = re.compile(rb"\b(?:[\dA-Z]|(?:rue|av|b[do]|imp|all|qua|ch|route|pl|lieu|ul|po|p\.o|faub))")
+_NO_ADDRESS = re.compile(
+    rb"(?:19|20)\d\d,? (?:Wall|Downing|High|Main) St|\d+, [A-Z]\w+ Street [a-z]|(?<=[Tt]op )"
+    rb"|\d+ (?i:high|main|wall) (?i:street) [a-z]{3,}s\b|\d+ (?i:year|month|week|day|hour|step|[GT]B)s? "
+)
 _UNITS_AFTER = rf"(?:\.?{_GAP}{_UNIT}){{0,3}}"
-_POSTED = (
-    rf"\.?(?:{_GAP}{_TOWN}){{0,3}}(?:{_GAP}\(?{_TOWN}\))?{_GAP}"
-    rf"(?:(?:{_STATES}),? {{1,2}}(?:{_ZIP}|\d{{4}}\b)|{_LETTERED_CODE}|(?<=[A-Za-z] ){_ZIP}|Dublin \d\d?\b)"
-    rf"|\.?(?:{_GAP}(?:BP|CS) ?\d{{1,6}})?(?:{_GAP}| a )(?:[A-Z]{{1,2}}-)?(?:\d{{4}} ?[A-Z]{{2}}\b|\d\d[ -]?\d{{3}}|\d{{4}}(?:-\d{{3}})?)"
-    rf" {_TOWN}(?: (?i:cedex)(?: \d\d?\b)?)?"
+_CODE_THEN_TOWN = (
+    rf"(?:{_GAP}(?:(?:BP|CS) ?\d{{1,6}}|\d\d?\xb0(?: ?[A-Z]\b)?))?(?:{_GAP}| a )(?:[A-Z]{{1,2}}-)?"
+    rf"(?:\d{{4}} ?[A-Z]{{2}}\b|\d\d[ -]?\d{{3}}|\d{{4}}(?:-\d{{3}})?) {_TOWN}(?: (?i:cedex)(?: \d\d?\b)?)?"
     rf"|,? \d{{5}} {_LOWER}"
+)
+_TOWN_THEN_CODE = (
+    rf"(?:{_GAP}{_TOWN}){{0,3}}(?:{_GAP}\(?{_TOWN}\))?{_GAP}(?:(?:{_STATES}|[A-Z]\.[A-Z]\.),? {{1,2}}"
+    rf"(?:{_ZIP}|\d{{4}}\b)|{_LETTERED_CODE}|(?<=[A-Za-z] ){_ZIP}|Dublin \d\d?\b)"
     rf"|(?:,? {_LOWER}){{0,3}},? (?:(?i:{_STATES}) {_ZIP}|{_LETTERED_CODE}|{_ZIP})"
 )
+_POSTED = rf"\.?(?:{_CODE_THEN_TOWN}|{_TOWN_THEN_CODE})"
 _UNPOSTED = (
     rf"(?:, ?| in | a )(?!(?:I|M|Mr|Mrs|Ms|Mme|Dr|Tel|DOB|SSN)\b){_TOWN}(?! ?[:@])(?:,? (?:{_STATES})\b)?"
     r"(?: \d\d?(?:e|er|eme)\b)?"
@@ -102,14 +114,28 @@ _UNPOSTED = (
 
 class _Addresses(Rule):
     def find(self, text: bytes, ends: list[int]) -> Iterator[Span]:
-        for match in self.matches(text, ends):
-            if match["posted"] or self._stands_alone(match):
-                before = _BEFORE.search(text, max(0, match.start() - 60), match.start())
-                yield (before or match).start(), match.end(), self.data_class
+        done = 0
+        for end in ends:
+            for opening in _OPENING.finditer(text, max(done, end - self.before), end):
+                if opening.start() < done or not (match := self.regex.match(text, opening.start())):
+                    continue
+                if match["posted"] or self._stands_alone(match):
+                    yield self._start(match), match.end(), self.data_class
+                    done = match.end()
+
+    @staticmethod
+    def _start(match: Match) -> int:
+        """A flat or a building may come before the street."""
+        reach = max(0, match.start() - 60), match.start()
+        return (
+            (_HAS_BEFORE.search(match.string, *reach) and _BEFORE.search(match.string, *reach)) or match
+        ).start()
 
     @staticmethod
     def _stands_alone(match: Match) -> bool:
         """Whether it is an address without a postcode, unlike "3 test drive" or "Monitoring 24"."""
+        if match["bare"] is not None:
+            return False
         if match["northern"] is not None:
             return not re.search(rb"(?:ring|tie|ufer|kade|gata|gade) \d", match[0])
         if match["doubtful"] or match["douteux"]:
@@ -117,9 +143,7 @@ class _Addresses(Rule):
             return (
                 re.search(rb"(?i)(?:live|address|adresse|habite|moved|ship|deliver|livr)", lead) is not None
             )
-        return not re.match(
-            rb"(?:19|20)\d\d,? (?:Wall|Downing|High|Main) St|\d+, [A-Z]\w+ Street [a-z]", match[0]
-        )
+        return not _NO_ADDRESS.match(match.string, match.start())
 
 
 RULES = (
@@ -131,11 +155,16 @@ RULES = (
             rf"(?i)\d[a-z]{{0,3}},? ([a-z'.-]+ ){{0,4}}({_EVERYDAY})\W",
             rf"(?i)\d[a-z]?,? (bis |ter )?({_FRENCH_EVERYDAY}|{_SOUTHERN})\W",
             rf"(?i)\W({_FRENCH}|route|place|{_SOUTHERN})\.? ([a-z'-]+,? ){{1,5}}\d",
-            rf"(?i)({_NORTHERN})\.? \d",
-            r"(?i)(box|postale|postfach|\Wb\.?p\.?|c\.p\.) ?\d|lieu-dit|[adf]po a[aep] ",
+            *(
+                rf"{ending} \d"
+                for ending in (*_NORTHERN.split("|"), r"tr\.", "Weg", "Platz", "Allee", "Strase")
+            ),
+            r"[A-Z]\d[A-Z\d]? \d[A-Z][A-Z\d]\W",
+            r" [A-Z]{2} \d{5}\D",
+            r"(?i)(box|postale|postfach|\Wb\.?p\.?|c\.p\.) ?\d",
+            r"(?i)lieu-dit",
         ],
-        rf"(?=[\dA-Z]|\b[a-z])(?:{_STREET}){_UNITS_AFTER}(?:(?P<posted>{_POSTED})|{_UNPOSTED})?",
-        before=56,
-        after=130,
+        rf"(?:{_STREET}){_UNITS_AFTER}(?:(?P<posted>{_POSTED})|{_UNPOSTED})?",
+        before=72,
     ),
 )

@@ -21,13 +21,15 @@ _CASES = (
     r"ref|reference|ticket|case|claim|policy|dossier|contrat|sinistre|transaction|txn|build|run|job|seed"
     r"|code|quote|devis|confirmation|booking|loan|pret|request|total|amount|montant|volume|count|version"
 )
-_NUMBERED = r"s?(?:[ _-]?(?:number|numero|num|no|nr|n\xb0|id|is|est))*[\x1e\s\"'#:=.(-]{0,5}\Z"
+_NUMBERED = r"s?(?:[ _-]?(?:number|numero|num|no|nr|n\xb0|id|is|was|of|est))*[\x1e\s\"'#:=.(-]{0,5}\Z"
 _AFTER_GOODS = re.compile(rf"(?i)(?<![a-z])(?:{_GOODS}){_NUMBERED}".encode())
 _AFTER_REFERENCE = re.compile(rf"(?i)(?<![a-z])(?:{_GOODS}|{_CASES}){_NUMBERED}".encode())
 _AFTER_VERSION = re.compile(
     rb"(?i)(?:version|release|build|firmware|section|clause|article|paragraphe?|chapitre|chapter|oid|rubrique"
     rb"|upgraded? to|kernel|driver|\bv|\bver|==)s?[\x1e\s\"':=.]{0,4}\Z|[a-z]/\Z"
 )
+_AFTER_PRODUCT = re.compile(rb"\b(?!IP|Client|Source|Host|From|Address|Adresse)[A-Z]\w+ \Z")
+_IN_A_URL = re.compile(rb"://[^\s/:\x1e]*:[^\s/\x1e]*\Z")  # a password and its host, not a mailbox
 _CARD_NETWORKS = re.compile(
     r"4\d{12}(?:\d{3}){0,2}|(?:5[0-8]|2[2-7]|6\d|35)\d{14}(?:\d{3})?|3[47]\d{13}|3[0689]\d{12}(?:\d\d)?"
 )
@@ -88,7 +90,9 @@ def _ip(match: Match) -> bool:
     if address.version == 6:
         return address.packed[0] >= 0x20 and len(match[0]) >= 10
     network = address.packed[0] in (0, 127, 255) or address.packed[3] == 0
-    return not (network or str(address) in _RESOLVERS or follows(_AFTER_VERSION, match))
+    small = max(address.packed) < 32 and address.packed[0] != 10
+    version = follows(_AFTER_VERSION, match) or (small and follows(_AFTER_PRODUCT, match))
+    return not (network or version or str(address) in _RESOLVERS)
 
 
 _IBAN_LENGTHS = {
@@ -136,6 +140,7 @@ RULES = (
         r"(?<![\w+-])(?!(?i:no-?reply|do-?not-?reply|ne-?pas-?repondre|git)@)"
         r"\w(?:[\w.+%\x80-\x9f-]|(?<=\b[oOdD])'){0,63}+@(?:[A-Za-z\d\x80-\x9f-]{1,63}+\.){1,8}"
         r"(?!(?:png|jpe?g|svg|gif|webp)\b)[A-Za-z]{2,24}(?![A-Za-z\d])",
+        lambda match: not _IN_A_URL.search(match.string, max(0, match.start() - 80), match.start()),
         before=66,
         after=80,
     ),
@@ -143,7 +148,7 @@ RULES = (
         DataClass.EMAIL,
         [r"(?i) dot [a-z]", r" point (com|fr|org|net|be|ch|ca)", r"(?i)[\[({] ?(at|arobase) ?[\])}]"],
         rf"(?i)(?<![\w.-])[\w.-]{{1,40}}+(?:{_DOT}[\w-]{{1,30}}+){{0,3}}{_AT}[\w-]{{1,40}}+"
-        rf"(?:(?:{_DOT}|\.)[a-z]{{2,20}}+){{1,3}}",
+        rf"(?:(?:{_DOT}|\.)[a-z]{{2,20}}+){{0,2}}(?:{_DOT}|\.)(?:[a-z]{{2,3}}|info)\b",
         before=90,
         after=60,
     ),
@@ -173,8 +178,8 @@ RULES = (
         DataClass.CARD,
         [r"\D[2-6]\d{12}", _FOUR_FOUR, r"\d{4}[ -]\d{6}[ -]\d{4}"],
         # Nothing is consumed, so that a number before the card's does not hide it.
-        rf"(?<![A-Za-z\d])(?<!\d\.)(?<![\da-f]{{4}}-)(?=(?P<value>[2-6]\d{{3}}(?:\d{{9,15}}(?:\.0+)?"
-        rf"|(?:[ .-]{{1,2}}\d{{4}}){{3}}|[ -]\d{{6}}[ -]\d{{4,5}}))(?![A-Za-z\d]|-[\da-f]{{4}}|\.\d))",
+        r"(?<![A-Za-z\d])(?<!\d\.)(?<![\da-f]{4}-)(?=(?P<value>[2-6]\d{3}(?:\d{9,15}(?:\.0+)?"
+        r"|(?:[ .-]{1,2}\d{4}){3}|[ -]\d{6}[ -]\d{4,5}))(?![A-Za-z\d]|-[\da-f]{4}|\.\d))",
         lambda m: _is_card(m["value"].split(b".")[0].decode()) if b".0" in m["value"][13:] else _card(m),
     ),
     Rule(

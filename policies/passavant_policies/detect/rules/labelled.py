@@ -7,7 +7,7 @@ from functools import cached_property
 
 from passavant_policies.classes import DataClass
 from passavant_policies.detect import vocabulary
-from passavant_policies.detect.rules.identifiers import is_public_line, is_reference
+from passavant_policies.detect.rules.identifiers import follows, is_public_line, is_reference
 from passavant_policies.detect.rules.rule import Match, compact
 from passavant_policies.detect.rules.secrets import is_stand_in
 from passavant_policies.detect.spans import Span
@@ -38,9 +38,11 @@ _AMOUNT = r"\$? ?\d{1,9}(?:[ ,.]\d{3}){0,3}(?:[.,]\d\d?)?(?: ?[kKM]\b)?(?: ?[$%]
 _NOT_AN_ID = re.compile(
     rf"{DATE}|\d+\.\d\d|(?:19|20)\d\d[/-](?:19|20)?\d\d|[A-Z]+-\d{{4}}-\d+|.*-[\da-f]{{12}}".encode()
 )
+_MIXED = re.compile(rb"(?=[A-Z]+\d+[A-Z]+\d)[A-Z\d]{9}")  # as on recent French and German cards
+_OTHER_ACCOUNTS = re.compile(rb"(?i)(?:aws|cloud|service|ledger|gl|ads?|merchant|billing) account\Z")
 _A_RULE = re.compile(
-    rb"(?i)\b(?:min|minimum|minimal|max|maximum|average|median|moyen|lowest|required|requires?|net|operating"
-    rb"|interest|fixed|plafond)\b[a-z .]{0,16}\Z"
+    rb"(?i)(?<![a-z])(?:min|minimum|minimal|max|maximum|average|median|moyen|lowest|required|requires?|net|operating"
+    rb"|interest|fixed|plafond)[ _.][a-z _.]{0,16}\Z"
 )
 
 
@@ -60,7 +62,7 @@ def _is_id(digits: int, length: int) -> Callable[[Match], bool]:
         characters = compact(value)
         return (
             length <= len(characters) <= 26
-            and sum(map(str.isdigit, characters)) >= digits
+            and (sum(map(str.isdigit, characters)) >= digits or _MIXED.fullmatch(value) is not None)
             and (value.isdigit() or not _NOT_AN_ID.fullmatch(value))
             and not is_reference(match.string, match.start("value"))
         )
@@ -82,6 +84,14 @@ def _is_password(match: Match) -> bool:
         rb"(?i)https?:|/|\d+-[a-z]+\Z|\d+(?:st|nd|rd|th)\Z|(?:sha|aes|rsa|argon|pbkdf|base)-?\d", value
     )
     return bool(quoted or odd) and not (technical or is_stand_in(value) or _NOT_AN_ID.fullmatch(value[:11]))
+
+
+def _has_letters(match: Match) -> bool:
+    return re.search(rb"[A-Za-z]{2}", match["value"]) is not None
+
+
+def _is_bank_account(match: Match) -> bool:
+    return _is_id(7, 7)(match) and not follows(_OTHER_ACCOUNTS, match)
 
 
 def _is_token(match: Match) -> bool:
@@ -140,7 +150,10 @@ class Labelled:
 _LISTED = (DataClass.DATE_OF_BIRTH, DataClass.PASSPORT)
 _NUMBER_IS = "number|numero|num|no|nr|n|is|was|est|le|ending|now|new|id"
 _PHONE = rf"\(?\+?\d(?:[ .()/-]{{0,2}}\d){{6,14}}(?: ?x\d{{1,5}})?{_NO_UNIT}"
-_PASSWORD = r"(?<=[\"'`])[^\"'`\n\x1e]{4,200}(?=[\"'`])|[^\s\"'`\x1e(][^\s\"'`\x1e]{3,400}(?<![.,;:)?])"
+_PASSWORD = r"(?<=[\"'`])[^\"'`\n\x1e]{4,200}(?=[\"'`])|[^\s\"'`\x1e(](?:[^\s\"'`\x1e;]|;(?![\w ]{1,20}=)){3,400}(?<![.,;:)?])"
+_NOT_A_PASSWORD = (
+    "wrong|incorrect|invalid|correct|valid|strong|secure|right|blank|stolen|broken|short|different"
+)
 _PASSWORD_IS = (
     r"(?:(?:[ ][A-Za-z'@.-]{1,24}+){0,6}?(?: ?[:=]| (?i:is|was|to|est|be|now|sera|c'est|par|en)\b:?))?"
 )
@@ -155,13 +168,13 @@ LABELLED = (
         terms("account, compte, acc, savings, livret a"),
         _after("number|numero|no|n|is|est|le"),
         rf"\d(?:[ -]?\d){{6,19}}[A-Z]?{_NO_UNIT}",
-        _is_id(7, 7),
+        _is_bank_account,
     ),
     Labelled(
         DataClass.IBAN,
         ["iban"],
         _within(24),
-        rf"[A-Za-z]{{2}}\d\d(?: ?[A-Z\d]{{4}}){{2,7}}(?: ?[A-Z\d]{{1,3}})?\b",
+        r"[A-Za-z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?\b",
     ),
     Labelled(
         DataClass.CARD,
@@ -169,15 +182,34 @@ LABELLED = (
         _after(_NUMBER_IS),
         rf"\d(?:[ -]?\d){{11,18}}{_NO_UNIT}",
     ),
+    Labelled(DataClass.BANK_ACCOUNT, ["sort code"], r":? \d\d[ -]?\d\d[ -]?\d\d[ ,/]{1,3}", r"\d{8}\b"),
+    Labelled(DataClass.NATIONAL_ID, terms("social, ss"), _after(_NUMBER_IS), r"\d{3}[ -]?\d\d[ -]?\d{4}\b"),
+    Labelled(
+        DataClass.DRIVER_LICENSE,
+        terms("licence, license, permis, permis b"),
+        _after(_NUMBER_IS),
+        _ID + _NO_UNIT,
+        _is_id(6, 7),
+    ),
+    Labelled(
+        DataClass.SECRET, ["pass"], " ?[:=] ?", _PASSWORD, lambda m: _is_password(m) and _has_letters(m)
+    ),
+    Labelled(
+        DataClass.SECRET,
+        terms("my password, wifi password, wi fi password, security answer, memorable word"),
+        "(?: is:?|:) ",
+        rf"(?!(?:{_NOT_A_PASSWORD})\b)[A-Za-z]{{5,40}}+(?<!ed)(?<!ing)(?<!ble)(?=[.,\n\x1e])",
+    ),
     Labelled(DataClass.PHONE, vocabulary.PHONES, _within(24), _PHONE, _is_phone(7)),
     Labelled(DataClass.PHONE, vocabulary.CALLS, _within(28), _PHONE, _is_phone(9)),
     Labelled(DataClass.DATE_OF_BIRTH, vocabulary.BIRTHS, _within(44), DATE),
-    Labelled(DataClass.DATE_OF_BIRTH, terms("ne a, nee a"), r" [A-Z][\w '(),-]{2,40}? le ", DATE),
+    Labelled(DataClass.DATE_OF_BIRTH, terms("ne, nee"), r" (?:a )?[A-Z][\w '(),-]{2,40}? le ", DATE),
+    Labelled(DataClass.DATE_OF_BIRTH, ["b"], r"(?<=[(, ]b)\. ", DATE),
     Labelled(DataClass.DATE_OF_BIRTH, terms("born in, ne en, nee en"), " ", r"(?:19|20)\d\d\b"),
     Labelled(
         DataClass.SECRET,
         vocabulary.PASSWORDS,
-        rf"{_PASSWORD_IS}[ *]{{0,4}}[\"'`]? ?(?<!\w)",
+        rf"(?![\"'`]){_PASSWORD_IS}[ *]{{0,4}}[\"'`]? ?(?<!\w)",
         _PASSWORD,
         _is_password,
     ),
@@ -192,7 +224,8 @@ LABELLED = (
         DataClass.SECRET,
         vocabulary.PINS,
         _after(
-            _NUMBER_IS + "|code|to|on|the|back|of|my|his|her|card|visuel|au|dos|de|la|sa|ma|carte|provisoire"
+            _NUMBER_IS
+            + "|code|to|on|the|back|of|my|his|her|card|visuel|au|dos|de|la|sa|ma|carte|provisoire|par|sms"
         ),
         rf"\d{{3,8}}[AB]?{_NO_UNIT}(?!\.\d)",
     ),

@@ -14,8 +14,9 @@ AGE-SECRET-KEY-1
 """.split()  # noqa: SIM905
 # A value that only stands for a credential, in a template, a manual or source code.
 _STAND_IN = re.compile(
-    rb"(?i)\$?\{.*\}|<.*>|\[.*\]|%.*%|%s|(?-i:\$[A-Z_]+)|\$\(.*|(?:your|my|votre|ton)[_ -].*|.*(?:x{6}|\*{3}|\.{3}).*"
-    rb"|(?:os|process|env|self|config|settings|secrets|request|var)\..*|\w+(?:\.\w+)*\(.*\)|\w+\(|pass(?:word)?"
+    rb"(?i)\$?\{.*\}|<.*>|\[.*\]|%.*%|%s|(?-i:\$[A-Z_]+)|\$\(.*|.*(?:x{6}|\*{3}|\.{3}).*"
+    rb"|(?:your|my|votre|ton)[_ -]\D*|(?:os|process|env|self|config|settings|secrets|request|var)\..*"
+    rb"|[a-z_.]+[(\[](?:\D*[)\]])?|(?:[a-z_.]+[_.])?(?:pass(?:word)?|secret|token|(?:api)?key)"
 )
 
 

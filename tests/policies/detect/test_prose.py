@@ -1,0 +1,108 @@
+import pytest
+
+RANDOM = "q7Lm2Xc9Vb4Nk8Zt1Hs6Wd3Jf5Rg0YpAe2Ui"  # keys are put together here, so that no scanner takes them for real
+JWT = f"eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiI0MiJ9.{RANDOM}"
+PEM = f"-----BEGIN EC PRIVATE {'KEY'}-----\n{RANDOM}\n{RANDOM}\n-----END EC PRIVATE KEY-----"
+
+FINDINGS = {
+    "PERSON": [
+        ("Please ask {} to sign.", "Oluwaseun Adebayo"),
+        ("the cosigner is {} btw", "maria gonzalez"),
+        ("POLICYHOLDER: {}", "HENRIETTA VAN DER BERG"),
+        ("Le dossier de {} est complet.", "Jean-François Lefèvre"),
+        ("Dr {} will see you.", "O'Sullivan"),
+    ],
+    "EMAIL": [
+        ("Write to {}.", "zoë.o+tag@mail.example.co.uk"),
+        ("Write to {} today", "sam [at] example [dot] org"),
+    ],
+    "PHONE": [
+        ("Try {}.", "+1 (415) 555-0132"),
+        ("Try {}.", "415-555-0132"),
+        ("Voici le {}.", "06 39 98 00 12"),
+        ("Try {}.", "020 7946 0958"),
+        ("My mobile is {}.", "4155550132"),
+    ],
+    "CARD": [
+        ("Pay with {} 12/29", "4111 1111 1111 1111"),
+        ("In 2024 {} was used", "5555-5555-5555-4444"),
+        ("{}", "378282246310005"),
+        ("{}", "4111111111111111.0"),
+        ("{}", "4.111111111111111e15"),
+    ],
+    "IBAN": [("To {} BIC NWBKGB2L", "GB29 NWBK 6016 1331 9268 19"), ("{}", "de89370400440532013000")],
+    "BANK_ACCOUNT": [("Account number: {}.", "31926819"), ("{}", "20041 01005 0500013M026 06")],
+    "NATIONAL_ID": [
+        ("It is {}.", "219-09-9999"),
+        ("My SSN is {}.", "219099999"),
+        ("It is {}.", "130 692 544"),
+        ("C'est {}.", "2 95 10 99 126 111 93"),
+        ("It is {}.", "AB 12 34 56 C"),
+        ("Es {}.", "X1234567L"),
+        ("{}", "RSSMRA85T10A562S"),
+        ("{}", "756.9217.0769.85"),
+        ("PESEL {}", "44051401359"),
+    ],
+    "PASSPORT": [("Her passport no. {} expires soon.", "C03005988"), ("passeport n° {}", "12AB34567")],
+    "DRIVER_LICENSE": [("Driver's license: {}", "S530-4607-5370"), ("{}", "MORGA657054SM9IJ")],
+    "ADDRESS": [
+        ("Send it to {}, please.", "Apt 4B, 350 W 57th St, New York, NY 10019"),
+        ("I live at {} now", "9 St John's Road\nBath\nBA2 6PT"),
+        ("Livrer au {}.", "45 rue du 8 Mai 1945, Bât. C, 94000 Créteil"),
+        ("c'est au {} merci", "3 rue des lilas 69008 lyon"),
+        ("Office: {}.", "Keizersgracht 123, 1015 CJ Amsterdam"),
+        ("Home is {}.", "1234 El Camino Real, Palo Alto, CA 94306"),
+    ],
+    "DATE_OF_BIRTH": [
+        ("Born in Ohio on {}, hired on May 6, 2020.", "May 5, 1990"),
+        ("née le {}", "1er août 1962"),
+        ("DOB {}", "12/04/85"),
+    ],
+    "IP": [("Login from {}:443", "203.0.113.9"), ("Login from {}.", "2001:db8::8a2e:370:7334")],
+    "SECRET": [
+        ("Use {} for now.", f"sk-ant-api03-{RANDOM}"),
+        ("Use {}.", f"ghp_{RANDOM}"),
+        ("Use {}.", "AKIA" + "Q3EGRT5XW2MNB7ZD"),
+        ("Got {} back", JWT),
+        ("Here:\n{}\nThanks", PEM),
+        ("postgres://app:{}@db.example:5432/x", "p4ss-w0rd"),
+        ("Server=x;Password={};Database=y", "S3cr3t!x"),
+        ("The password for the portal is {}.", "Winter#2031"),
+        ("Authorization: Bearer {}", RANDOM),
+        ("CVV {}", "737"),
+    ],
+    "FINANCIAL": [("credit score: {}", "712"), ("un salaire net de {} par mois", "3 200 €")],
+    "HEALTH": [("Diagnosis: {}", "type 2 diabetes"), ("She was diagnosed with {} in 2019.", "breast cancer")],
+}
+
+
+@pytest.mark.parametrize(
+    ("data_class", "frame", "value"), [(name, *case) for name, cases in FINDINGS.items() for case in cases]
+)
+def test_exactly_the_value_is_found(found, data_class, frame, value):
+    assert found(frame.format(value)) == [(data_class, value)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Card 4111 is not 4111 1111 1111 1112.",
+        "Order 4111111111111111 has shipped.",
+        "The ratio is 0.4111111111111111.",
+        "Part 219-09-9999 is back in stock.",
+        "Le total est de 130 692 544 €.",
+        "The offer was made on 12/04/2024 and lapses on 3 May.",
+        "Upgrade to version 10.2.3.4, as LibreOffice 7.4.7.2 did, and bind 127.0.0.1.",
+        "Your password is expired. The password must be 8-64 characters.",
+        "password: ${DB_PASSWORD}\napi_key: <your key>",
+        "A minimum credit score of 620 applies.",
+        "Bank of America and General Motors opened offices in Lyon and Denver.",
+        "Graves' disease is covered under the Affordable Care Act.",
+        "Call 1-800-555-0134.",
+        "AWS account 123456789012 is in us-east-1.",
+        "pip install sk-learn-extra-long-package-name",
+        "",
+    ],
+)
+def test_look_alikes_are_left_alone(found, text):
+    assert found(text) == []
