@@ -49,6 +49,7 @@ class Intent(Base, tag="intent"):
     findings: tuple[Finding, ...] = ()
     as_text: tuple[str, ...] = ()  # the paths of files that crossed as their redacted text
     dropped_headers: tuple[str, ...] = ()
+    evidence: bytes = b""  # a keyed digest of what crossed
 
 
 class Outcome(Base, tag="outcome"):
@@ -65,6 +66,7 @@ class Outcome(Base, tag="outcome"):
     gateway_ms: float = 0.0  # from arrival to release: inspection, decision and the disk sync
     first_byte_ms: float = 0.0
     total_ms: float = 0.0
+    evidence: bytes = b""  # a keyed digest of the reply
 
 
 class Act(Base, tag="act"):

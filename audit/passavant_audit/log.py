@@ -37,6 +37,7 @@ class Log:
     def __init__(self, appender: Appender, key: bytes) -> None:
         self.name = appender.signer.name
         self.vkey = appender.signer.vkey
+        self.folder = appender.folder.path
         self.first_checkpoint = appender.signer.sign(Tree())  # lets a registry pin a log that is still empty
         self.size = self.synced = appender.tree.size
         self._appender = appender

@@ -104,6 +104,7 @@ class Snapshot(msgspec.Struct, frozen=True):
     agents: tuple[Agent, ...] = ()
     callers: tuple[Caller, ...] = ()
     hosts: tuple[Host, ...] = ()
+    evidence_key: bytes = b""  # the X25519 key that evidence is sealed to
 
 
 def seal(snapshot: Snapshot, key: Ed25519PrivateKey) -> bytes:

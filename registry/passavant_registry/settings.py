@@ -15,7 +15,25 @@ class RegistrySettings:
     private_domains: tuple[str, ...] = ()  # where a requester, too, may have a private card fetched
     upstream_proxy: str = ""  # a corporate proxy for cards, keys and webhooks
     upstream_no_proxy: tuple[str, ...] = ()
+    evidence_days: float = 30.0  # how long requests and replies are kept; 0 keeps only fingerprints
+    evidence_gigabytes: float = 10.0  # past this the oldest go early
+    missing_seconds: float = 3600.0  # a log that is open and unheard of for this long raises an alarm
+    archive_url: str = ""  # s3://BUCKET/PREFIX, with Object Lock
+    archive_endpoint: str = ""  # for a store other than AWS
+    archive_days: float = 7 * 366.0  # for which nobody can delete what is archived
+    archive_seconds: float = 60.0  # between uploads
+    siem_url: str = ""
+    siem_authorization: str = ""  # env:NAME or file:PATH of the Authorization header's value
+    siem_format: Literal["ocsf", "jsonl"] = "ocsf"
+    siem_allow_private: bool = False
+    siem_ca: Path | None = None
 
     def __post_init__(self) -> None:
         if not (1 <= self.snapshot_seconds < 1e9 and 0 < self.refetch_seconds < 1e9):
             raise Invalid("a snapshot must last a second or more, and the time between fetches be positive")
+        if not (self.evidence_days >= 0 and self.evidence_gigabytes > 0 and self.missing_seconds > 0):
+            raise Invalid(
+                "evidence's days can't be negative, and its size and the missing time must be positive"
+            )
+        if not (0 < self.archive_days <= 36_500 and 0 < self.archive_seconds < 1e9):
+            raise Invalid("the archive's days must be between 0 and 36,500, and its seconds be positive")

@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from passavant_audit.entries import Entry
 from passavant_audit.log import Log
 from passavant_egress.link.channel import Channel, LinkError, logger
+from passavant_egress.link.evidence import Evidence
 from passavant_egress.link.follower import Follower
 from passavant_egress.link.shipper import Shipper
 from passavant_policies.snapshot import Snapshot
@@ -44,14 +45,21 @@ class Link:
         self._channel = Channel(url, parts[0], ca_pem)
         self._follower = Follower(self._channel, key, state_folder, log.name)
         self._shipper = Shipper(self._channel, log)
+        self.evidence = Evidence(self._channel, log)
         self._tasks: list[asyncio.Task[None]] = []
 
     async def run(self, on_snapshot: Callable[[Snapshot], None]) -> None:
         """Follow snapshots and ship the log, through any outage, until `close`."""
+
+        def adopt(snapshot: Snapshot) -> None:
+            on_snapshot(snapshot)
+            self.evidence.seal_to(snapshot.evidence_key)
+
         async with asyncio.TaskGroup() as group:
             self._tasks = [
                 group.create_task(self._shipper.run()),
-                group.create_task(self._follower.run(on_snapshot)),
+                group.create_task(self._follower.run(adopt)),
+                group.create_task(self.evidence.run()),
             ]
 
     async def record(self, entry: Entry) -> int:
@@ -80,11 +88,13 @@ class Link:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self.evidence.spool()
         try:
             async with asyncio.timeout(
                 ACKNOWLEDGEMENT_SECONDS if self._waits_for_registry else CLOSING_SECONDS
             ):
                 await self._shipper.finish(insist=self._waits_for_registry)
+                await self.evidence.ship()
         except (PassavantError, TimeoutError) as error:
             logger.warning("the log closes with the registry not told: %s", str(error) or "it did not answer")
         finally:

@@ -6,12 +6,14 @@ import msgspec
 from fastapi import APIRouter, Path, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
+from passavant_audit.evidence import Block
 from passavant_audit.sources import Batch
 from passavant_registry.errors import Invalid
 from passavant_registry.fleet import shipping
 from passavant_registry.fleet.gateways import gateway_with
 from passavant_registry.fleet.served_cards import served_card
 from passavant_registry.fleet.snapshots import Feed
+from passavant_registry.records.intake import take_evidence
 from passavant_registry.registry import Registry
 
 PREFIX = "/link/v1"
@@ -60,6 +62,11 @@ def link_routes(registry: Registry, feed: Feed) -> APIRouter:
     async def take_entries(request: Request, log: Name) -> int:
         gateway, batch = await gateway_of(request), await _body(request, Batch)
         return await run_in_threadpool(shipping.take_batch, registry, gateway, log, batch)
+
+    @router.post("/logs/{log}/evidence")
+    async def take_blocks(request: Request, log: Name, sealing_to: str = "") -> None:
+        gateway, blocks = await gateway_of(request), await _body(request, list[Block])
+        await run_in_threadpool(take_evidence, registry, gateway, log, blocks, sealing_to)
 
     @router.post("/logs/{log}/close")
     async def close_log(request: Request, log: Name) -> None:

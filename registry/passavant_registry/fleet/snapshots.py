@@ -15,6 +15,7 @@ from passavant_registry.access.callers import party_of
 from passavant_registry.access.policies import policy_in_force
 from passavant_registry.actors import SCHEDULE
 from passavant_registry.agents.lifecycle import Status
+from passavant_registry.records.sealing import key_for_gateways
 from passavant_registry.registry import Registry
 from passavant_registry.store.tables import AgentRow, CallerRow, HostRow, RevisionRow, State
 
@@ -37,6 +38,7 @@ logger = logging.getLogger(__name__)
 def current_snapshot(registry: Registry) -> Snapshot:
     """Every replica makes the same snapshot for the same serial."""
     decode = msgspec.json.Decoder(Agent).decode
+    evidence_key = key_for_gateways(registry)
     with registry.database.read() as session:
         state = session.get_one(State, State.ID)
         grants = session.connection().scalars(GRANTS_IN_FORCE.order_by(col(AgentRow.name)))
@@ -49,6 +51,7 @@ def current_snapshot(registry: Registry) -> Snapshot:
             agents=tuple(map(decode, grants)),
             callers=tuple(Caller(party_of(caller), caller.token_sha256, caller.until) for caller in callers),
             hosts=tuple(map(_host, session.exec(hosts))),
+            evidence_key=evidence_key,
         )
 
 

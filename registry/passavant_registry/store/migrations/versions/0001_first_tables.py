@@ -105,6 +105,20 @@ def upgrade() -> None:
     op.create_index("ix_crossing_task", "crossing", ["task"])
     op.create_index("ix_crossing_time", "crossing", ["time", "verdict", "caller"])
     op.create_table(
+        "evidence",
+        sa.Column("sender", sa.LargeBinary(), nullable=False),
+        sa.Column("log", sa.Integer(), nullable=False),
+        sa.Column("first", sa.BigInteger(), nullable=False),
+        sa.Column("last", sa.BigInteger(), nullable=False),
+        sa.Column("time", sa.Float(), nullable=False),
+        sa.Column("size", sa.Integer(), nullable=False),
+        sa.Column("items", sa.BigInteger(), nullable=True),
+        sa.Column("held", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("sender"),
+    )
+    op.create_index("ix_evidence_last", "evidence", ["log", "last"])
+    op.create_index("ix_evidence_time", "evidence", ["time"])
+    op.create_table(
         "flow",
         sa.Column("day", sa.Integer(), nullable=False),
         sa.Column("agent", sa.String(), nullable=False),
@@ -145,6 +159,22 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
+        "legal_hold",
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("scope", sa.JSON(), nullable=False),
+        sa.Column("placed_by", sa.String(), nullable=False),
+        sa.Column("placed", sa.Float(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
+        "mark",
+        sa.Column("ring", sa.Integer(), nullable=False),
+        sa.Column("mark", sa.BigInteger(), nullable=False),
+        sa.Column("page", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("ring", "mark", "page"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
         "person",
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("name", sa.String(), nullable=False),
@@ -166,9 +196,22 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("version"),
     )
     op.create_table(
+        "progress",
+        sa.Column("work", sa.String(), nullable=False),
+        sa.Column("log", sa.String(), nullable=False),
+        sa.Column("position", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("work", "log"),
+    )
+    op.create_table(
         "revoked_key",
         sa.Column("thumbprint", sa.String(), nullable=False),
         sa.PrimaryKeyConstraint("thumbprint"),
+    )
+    op.create_table(
+        "ring",
+        sa.Column("number", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("key", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("number"),
     )
     op.create_table(
         "sighting",
@@ -202,6 +245,20 @@ def upgrade() -> None:
         sa.Column("count", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("hour", "verdict"),
     )
+    op.create_table(
+        "vault",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("purpose", sa.String(), nullable=False),
+        sa.Column("until", sa.Float(), nullable=True),
+        sa.Column("ring", sa.Integer(), nullable=False),
+        sa.Column("key", sa.LargeBinary(), nullable=False),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_vault_purpose", "vault", ["purpose", "id"])
+    op.create_index("ix_vault_ring", "vault", ["ring"])
+    op.create_index("ix_vault_until", "vault", ["until"])
     op.create_table(
         "webhook",
         sa.Column("name", sa.String(), nullable=False),

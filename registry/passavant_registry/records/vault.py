@@ -1,0 +1,90 @@
+"""Secrets that can be destroyed: evidence, fingerprints, tokens, held calls.
+
+A database keeps deleted rows in free pages and in its journal. So each record has a key of its own, wrapped
+under the ring key, and a deleted record is gone for good once that one small key is (see `rotation`).
+"""
+
+import secrets
+import time
+
+from cryptography.hazmat.primitives.keywrap import InvalidUnwrap, aes_key_unwrap, aes_key_wrap
+from sqlmodel import Session, col, delete, insert, select
+
+from passavant_audit.errors import ProofError
+from passavant_audit.evidence import decrypt, encrypt
+from passavant_registry.errors import Unavailable
+from passavant_registry.records.tables import RingRow, VaultRow
+from passavant_registry.registry import Registry
+
+KEY_BYTES = 32
+
+
+class Vault:
+    """Good for one transaction, which should be short: replacing the ring key waits for it."""
+
+    def __init__(self, registry: Registry, session: Session) -> None:
+        self.registry, self.session = registry, session
+        self._outer_key = bytes.fromhex(registry.keys.digest("ring", ""))
+        if not registry.database.is_sqlite:
+            # Before the transaction's view is fixed, since a truncated table looks empty in an older one.
+            session.connection().exec_driver_sql("LOCK TABLE ring IN ACCESS SHARE MODE")
+        self.ring = self._read_ring()
+
+    @property
+    def newest(self) -> int:
+        """The number of the ring key for new records."""
+        if not self.ring:
+            self.add_ring_key()
+        return max(self.ring)
+
+    def add_ring_key(self) -> None:
+        key = aes_key_wrap(self._outer_key, secrets.token_bytes(KEY_BYTES))
+        add = "INSERT INTO ring (number, key) VALUES (?, ?) ON CONFLICT DO NOTHING"
+        self.registry.database.execute_many(self.session, add, [(max(self.ring, default=0) + 1, key)])
+        self.ring = self._read_ring()
+
+    def put(self, purpose: str, content: bytes, until: float | None) -> int:
+        key = secrets.token_bytes(KEY_BYTES)
+        return self.put_encrypted(purpose, key, encrypt(key, content), until)
+
+    def put_encrypted(self, purpose: str, key: bytes, content: bytes, until: float | None) -> int:
+        row = {"purpose": purpose, "until": until, "ring": self.newest, "key": self.wrap(key)}
+        added = self.session.connection().execute(_ADD, {**row, "content": content})
+        return int(added.scalar_one())
+
+    def get(self, handle: int) -> bytes | None:
+        """None once the record has expired or was destroyed."""
+        parts = select(VaultRow.until, VaultRow.ring, VaultRow.key, VaultRow.content)
+        row = self.session.exec(parts.where(VaultRow.id == handle)).first()
+        if not row or (row[0] is not None and row[0] <= time.time()):
+            return None
+        return decrypt(self.unwrap(row[1], row[2]), row[3])
+
+    def shred(self, handle: int) -> None:
+        self.session.exec(delete(VaultRow).where(col(VaultRow.id) == handle))
+
+    def wrap(self, key: bytes) -> bytes:
+        number = self.newest
+        return aes_key_wrap(self.ring[number], key)
+
+    def unwrap(self, ring: int, wrapped: bytes) -> bytes:
+        if ring not in self.ring:
+            self.ring = self._read_ring()
+        if ring not in self.ring:
+            raise Unavailable("the vault's key has just been replaced: try again")
+        return _unwrapped(self.ring[ring], wrapped)
+
+    def _read_ring(self) -> dict[int, bytes]:
+        rows = self.session.connection().execute(_RING)
+        return {number: _unwrapped(self._outer_key, key) for number, key in rows}
+
+
+_RING = select(RingRow.number, RingRow.key)
+_ADD = insert(VaultRow).returning(col(VaultRow.id))
+
+
+def _unwrapped(key: bytes, wrapped: bytes) -> bytes:
+    try:
+        return aes_key_unwrap(key, wrapped)
+    except InvalidUnwrap:
+        raise ProofError("a key in the vault is damaged") from None
