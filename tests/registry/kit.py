@@ -9,11 +9,18 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import uvicorn
 
+from passavant_audit.checkpoints import Signer
+from passavant_audit.entries import Intent
+from passavant_audit.leaves import encode
+from passavant_audit.sources import Batch
+from passavant_audit.tree import Tree
 from passavant_protocol.cards import new_signing_key, public_key, sign_card
 from passavant_registry.actors import OWNER, Actor, Role
 from passavant_registry.agents.approvals import approve_agent, request_agent
 from passavant_registry.agents.forms import AgentRequest, Approval
 from passavant_registry.api.app import create_app
+from passavant_registry.fleet.gateways import GatewayRequest, add_gateway
+from passavant_registry.fleet.shipping import open_log, take_batch
 from passavant_registry.fleet.snapshots import current_snapshot
 
 KEY = new_signing_key()
@@ -125,3 +132,29 @@ def serving(registry, port=0, wrap=lambda app: app):
         finally:
             server.should_exit = True
             thread.join()
+
+
+class Shipment:
+    """A gateway's log, in memory, shipped straight to the registry's services."""
+
+    def __init__(self, registry, gateway="edge"):
+        self.registry, self.gateway = registry, gateway
+        self.signer, self.tree = Signer.generate("gateway"), Tree()
+        add_gateway(registry, OWNER, GatewayRequest(name=gateway))
+        open_log(registry, gateway, self.signer.vkey, self.signer.sign(self.tree), 0)
+
+    def batch(self, *entries):
+        start = self.tree.size
+        leaves = [e if isinstance(e, bytes) else encode(e, index) for index, e in enumerate(entries, start)]
+        self.tree.extend(leaves)
+        return Batch(start, leaves, self.signer.sign(self.tree))
+
+    def send(self, batch):
+        return take_batch(self.registry, self.gateway, self.signer.name, batch)
+
+    def ship(self, *entries):
+        return self.send(self.batch(*entries))
+
+
+def intent(**fields):
+    return Intent(**{"door": "routes", "caller": "broker", "agent": "rates", "verdict": "allowed", **fields})

@@ -108,12 +108,16 @@ def approve(change: Change, agent: AgentRow, approval: Approval) -> None:
     # Approving a changed card does not silently lift an end date.
     kept = agent.until if agent.until and agent.until > change.now and not approval.renew else None
     agent.until = timestamp(approval.until) or kept
+    # The card of an agent that was out of service is checked again at once.
+    fetched = agent.fetched if standing or agent.status == Status.PENDING else None
     records.take_card(revision, candidate, agent.until)
     records.advance(change, agent, Step.APPROVE)
     records.withdraw(change, agent, "approved", approval.reason)
     records.summarise(agent, terms, candidate.trusted.card, candidate.grant)
-    agent.approved, agent.distrusted = revision.number, False
-    agent.next_fetch = (agent.fetched or 0) + change.settings.refetch_seconds if terms.source else None
+    agent.approved = revision.number
+    if agent.distrusted:
+        agent.distrusted, agent.fetch_error = False, ""
+    agent.next_fetch = (fetched or 0) + change.settings.refetch_seconds if terms.source else None
     change.reach_gateways()
     details = _logged(revision) | ({"until": approval.until.isoformat()} if approval.until else {})
     change.record("agent.approve", agent.name, approval.reason, alone=alone, **details)

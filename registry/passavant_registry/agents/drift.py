@@ -1,19 +1,21 @@
 """Fetching a card again, and what follows when it is no longer the one that was approved."""
 
 import time
+from contextlib import suppress
 
 from sqlmodel import Session
 
-from passavant_registry.actors import Actor, Role
+from passavant_registry.actors import SCHEDULE, Actor, Role
 from passavant_registry.agents import records
 from passavant_registry.agents.differences import differences
-from passavant_registry.agents.forms import Refresh
+from passavant_registry.agents.forms import Refresh, Terms
 from passavant_registry.agents.intake import Candidate, Served, examine, fetch_card
+from passavant_registry.agents.issuers import refresh_issuer
 from passavant_registry.agents.lifecycle import CLOSED
 from passavant_registry.agents.review import agent_view
 from passavant_registry.agents.views import AgentView
 from passavant_registry.dialling import FetchFailed
-from passavant_registry.errors import Conflict, Invalid
+from passavant_registry.errors import Conflict, Invalid, NotFound
 from passavant_registry.models import storable
 from passavant_registry.operations import operation
 from passavant_registry.registry import Change, Registry
@@ -42,6 +44,8 @@ def refetch(registry: Registry, actor: Actor, name: str, pasted: str = "") -> No
         served = Served(pasted.encode()) if pasted else fetch_card(registry, terms)
     except FetchFailed as error:
         served = error
+    if terms.issuer and isinstance(served, Served):
+        _look_for_new_keys(registry, name, terms, served)
 
     with registry.change(actor) as change:
         agent = records.agent_named(change.session, name)
@@ -61,6 +65,16 @@ def refetch(registry: Registry, actor: Actor, name: str, pasted: str = "") -> No
             return
         agent.distrusted, agent.fetch_error = False, ""
         _compare(change, agent, current, candidate, actor.id if pasted else current.requested_by)
+
+
+def _look_for_new_keys(registry: Registry, name: str, terms: Terms, served: Served) -> None:
+    """A card that fails may be signed with a key that its issuer has published since the last look."""
+    try:
+        with registry.database.read() as session:
+            examine(session, name, terms, served)
+    except Invalid:
+        with suppress(Conflict, Invalid, NotFound):
+            refresh_issuer(registry, SCHEDULE, terms.issuer)
 
 
 def _basis(session: Session, agent: AgentRow) -> RevisionRow:

@@ -89,8 +89,16 @@ class Terms(Form):
     def _one_kind_of_trust(self) -> Self:
         if sum(map(bool, (self.jwks, self.issuer, self.allow_unsigned))) > 1:
             raise ValueError("give only one of keys, an issuer, or a reason to allow it unsigned")
-        if self.allow_unsigned.isspace():
-            raise ValueError("an unsigned card needs a stated reason")
+        # In YAML, `allow_unsigned: false` must not come to mean its opposite.
+        if self.allow_unsigned and self.allow_unsigned.strip().lower() in (
+            "",
+            "true",
+            "false",
+            "no",
+            "off",
+            "0",
+        ):
+            raise ValueError("an unsigned card needs a stated reason, in words")
         return self
 
 

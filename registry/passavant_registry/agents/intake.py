@@ -1,7 +1,7 @@
 """From terms and a card's bytes to something that could be approved."""
 
-import codecs
 import hashlib
+import re
 from dataclasses import dataclass
 from typing import Literal, cast
 
@@ -23,6 +23,8 @@ from passavant_registry.errors import Forbidden, Invalid
 from passavant_registry.registry import Registry
 from passavant_registry.settings import RegistrySettings
 
+# A maintenance page, or an error in JSON, is a failed fetch and not a card that has lost its signature.
+_LIKE_A_CARD = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{.*?"(?:name|url|supported_?interfaces)"', re.DOTALL | re.I)
 # A slot passes unread, so it may not be a header that frames or routes the request.
 _NO_SLOT = {
     *("host", "content-length", "content-type", "content-encoding", "transfer-encoding", "connection"),
@@ -71,9 +73,9 @@ def fetch_card(registry: Registry, terms: Terms) -> Served:
     answers = []
     for url in card_urls(terms.source):
         reply = dial(registry.settings, url, reach, headers)
-        if reply.status == 200 and reply.body.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{"):
+        if reply.status == 200 and _LIKE_A_CARD.match(reply.body):
             return Served(reply.body, url)
-        answer = "is not a JSON object" if reply.status == 200 else f"answered {reply.status}"
+        answer = "is not a card" if reply.status == 200 else f"answered {reply.status}"
         hint = " (--card-token gives it a token)" if reply.status in (401, 403) else ""
         answers.append(f"{url.partition('?')[0]} {answer}{hint}")
     raise FetchFailed(f"no card was found: {'; '.join(answers)}")

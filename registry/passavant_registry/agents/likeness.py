@@ -4,18 +4,19 @@ import re
 import unicodedata
 from os.path import commonprefix
 
-# Cyrillic and Greek letters, and digits, that are drawn like Latin letters.
+# Cyrillic and Greek letters that are drawn like Latin letters.
 _CAPITALS = str.maketrans("ΗΝΥΜ", "HNYM")
-_LOOKS_LIKE = str.maketrans(
-    "авеіјкмнорстухѕԁԛԝһӏαβεζικνορτυχɡı01i5", "abeljkmhopctyxsdqwhlabezlkvoptuxglolls"
-)
+_LOOKS_LIKE = str.maketrans("авеіјкмнорстухѕԁԛԝһӏαβεζικνορτυχɡıi", "abeljkmhopctyxsdqwhlabezlkvoptuxgll")
+_DIGITS = str.maketrans("015", "ols")
 _SHORTEST_WITH_TYPO = 6  # among shorter names, one letter's difference is usually meant
 
 
 def skeleton(name: str) -> str:
     """What is left of a name at a glance."""
     plain = unicodedata.normalize("NFKD", name).translate(_CAPITALS).casefold().translate(_LOOKS_LIKE)
-    return "".join(filter(str.isalnum, plain)).replace("rn", "m").replace("vv", "w")
+    glance = "".join(filter(str.isalnum, plain)).replace("rn", "m").replace("vv", "w")
+    word = glance.rstrip("0123456789")  # a number at the end is read as one
+    return word.translate(_DIGITS) + glance[len(word) :]
 
 
 def alike(one: str, other: str) -> bool:

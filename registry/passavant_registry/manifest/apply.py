@@ -17,7 +17,7 @@ from passavant_registry.errors import Conflict
 from passavant_registry.manifest.plan import Manifest, Plan
 from passavant_registry.operations import operation
 from passavant_registry.registry import Change, Registry
-from passavant_registry.store.tables import AgentRow, HostRow, IssuerRow, RevisionRow
+from passavant_registry.store.tables import ActRow, AgentRow, HostRow, IssuerRow, RevisionRow
 
 REASON = "applied from a manifest"
 WAITS = "waits for approval"
@@ -108,6 +108,9 @@ def _apply_agent(
     session, name = change.session, request.name
     asked = _asked_on_same_terms(session, request)
     candidate = served and examine(session, name, request.terms(), served)
+    before = session.get(AgentRow, name)
+    # An agent that was stopped goes back into service only by a person's approval.
+    stopped = before is not None and _was_stopped(session, before)
     if candidate and not (asked and asked.digest == candidate.digest):
         agent = approvals.file_request(change, request.model_copy(update={"replace": True}), candidate)
         effect = "changed" if agent.approved else "added"
@@ -125,9 +128,16 @@ def _apply_agent(
     found = differences(approved, waiting) if approved else []
     # Whoever reviewed the manifest did not see what the partner changed in a card that is fetched.
     unseen = waiting.drifted or (request.source and any(each.path.startswith("card.") for each in found))
-    if approve := approve and not unseen and agent.status in (Status.PENDING, Status.APPROVED):
+    if approve := approve and not (unseen or stopped):
         approvals.approve(change, agent, Approval(digest=waiting.digest, reason=REASON))
     plan.add("agents", name, _told(effect, approve), found)
+
+
+def _was_stopped(session: Session, agent: AgentRow) -> bool:
+    if agent.status != Status.PENDING:
+        return agent.status != Status.APPROVED
+    closings = select(ActRow.position).where(col(ActRow.action).in_(["agent.revoke", "agent.reject"]))
+    return session.exec(closings.where(ActRow.subject == agent.name).limit(1)).first() is not None
 
 
 def _apply_host(change: Change, request: hosts.HostRequest, approve: bool, plan: Plan) -> None:

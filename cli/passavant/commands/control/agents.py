@@ -246,5 +246,7 @@ def _absolute(reference: str) -> str:
         return reference
     path = Path(name).expanduser().absolute()
     if path.resolve().is_relative_to(Home.locate().root.resolve()):
-        raise typer.BadParameter("files in passavant's home are never sent anywhere: keep the secret elsewhere")
+        raise typer.BadParameter(
+            "files in passavant's home are never sent anywhere: keep the secret elsewhere"
+        )
     return f"file:{path}"
