@@ -52,12 +52,11 @@ class Shelf:
 
 
 class Follower:
-    def __init__(self, channel: Channel, key: Ed25519PublicKey, state_folder: Path, log_name: str) -> None:
+    def __init__(self, channel: Channel, key: Ed25519PublicKey, folder: Path, log_name: str) -> None:
         self._channel = channel
         self._key = key
         self._log_name = log_name
-        # Serials of different registries can't be compared.
-        self._shelf = Shelf(state_folder / f"snapshots-{key.public_bytes_raw().hex()[:16]}")
+        self._shelf = Shelf(folder)
         self._serial = 0
 
     async def run(self, on_snapshot: Callable[[Snapshot], None]) -> None:

@@ -8,6 +8,7 @@ from typing import Literal
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
+from passavant_audit.disk import read_or_create
 from passavant_audit.entries import Entry
 from passavant_audit.log import Log
 from passavant_egress.link.channel import Channel, LinkError, logger
@@ -22,6 +23,7 @@ type Durability = Literal["disk", "registry"]
 ACKNOWLEDGEMENT_SECONDS = 30.0  # long enough for the registry to restart
 CLOSING_SECONDS = 5.0  # with a lasting disk, what is left is shipped after the next start
 CARD_SECONDS = 2.0  # a client is waiting
+PUSH_KEY_BYTES = 32
 
 _TOKEN = re.compile(r"pvg_[0-9a-f]{64}\.(?P<snapshot_key>[0-9a-f]{64})")
 
@@ -42,10 +44,13 @@ class Link:
         key = Ed25519PublicKey.from_public_bytes(bytes.fromhex(parts["snapshot_key"]))
         self._log = log
         self._waits_for_registry = durability == "registry"
-        self._channel = Channel(url, parts[0], ca_pem)
-        self._follower = Follower(self._channel, key, state_folder, log.name)
-        self._shipper = Shipper(self._channel, log)
-        self.evidence = Evidence(self._channel, log)
+        self.channel = Channel(url, parts[0], ca_pem)
+        # Serials and keys of one registry mean nothing to another.
+        folder = state_folder / f"registry-{parts['snapshot_key'][:16]}"
+        self._follower = Follower(self.channel, key, folder, log.name)
+        self._push_key_file, self._push_key = folder / "push.key", b""
+        self._shipper = Shipper(self.channel, log)
+        self.evidence = Evidence(self.channel, log)
         self._tasks: list[asyncio.Task[None]] = []
 
     async def run(self, on_snapshot: Callable[[Snapshot], None]) -> None:
@@ -74,14 +79,26 @@ class Link:
         return index
 
     async def sign_card(
-        self, agent_name: str, base_url: str, extended_card_json: bytes | None = None
+        self, agent_name: str, base_url: str, extended_card_json: bytes | None = None, bearer: bool = False
     ) -> bytes:
-        """The agent's card, pointing at `base_url` and signed by the registry."""
-        path, query = f"/link/v1/cards/{agent_name}", {"base_url": base_url}
-        return await self._channel.request(path, extended_card_json or b"", query=query, seconds=CARD_SECONDS)
+        """The card, pointing at `base_url` and signed by the registry. `bearer` is for remote callers."""
+        path, query = f"/link/v1/cards/{agent_name}", {"base_url": base_url, "bearer": str(bearer)}
+        return await self.channel.request(path, extended_card_json or b"", query=query, seconds=CARD_SECONDS)
 
     async def jwks(self) -> bytes:
-        return await self._channel.request("/.well-known/jwks.json", seconds=CARD_SECONDS)
+        return await self.channel.request("/.well-known/jwks.json", seconds=CARD_SECONDS)
+
+    async def push_key(self) -> bytes:
+        """The key that every gateway seals callback URLs with. Once had, it needs the registry no more."""
+        if not self._push_key:
+            file = self._push_key_file
+            key = file.read_bytes() if file.exists() else await self.channel.request("/link/v1/push-key")
+            if len(key) != PUSH_KEY_BYTES:
+                raise LinkError(
+                    f"the key for callback URLs is damaged: delete {file} to have it fetched again"
+                )
+            self._push_key = await asyncio.to_thread(read_or_create, file, lambda: key)
+        return self._push_key
 
     async def close(self) -> None:
         """Ship the rest and record the closing, if the registry is there. Call it before `log.close`."""
@@ -98,4 +115,4 @@ class Link:
         except (PassavantError, TimeoutError) as error:
             logger.warning("the log closes with the registry not told: %s", str(error) or "it did not answer")
         finally:
-            await self._channel.close()
+            await self.channel.close()

@@ -1,27 +1,47 @@
-"""Local agents that call through a shared gateway, known by their tokens."""
+"""Those who call through a gateway, known by a token of ours or by a JWT from an issuer that is named."""
 
+import json
 import secrets
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Any, Literal, Self
 
 import msgspec
+from pydantic import Field, model_validator
 from sqlmodel import Session, col, select
 
-from passavant_policies.snapshot import Party
+from passavant_policies.snapshot import Caller, JwtIdentity, Party
+from passavant_protocol.cards import CardError, read_keys, thumbprint
+from passavant_registry.access.hosts import HostPort, host_of
 from passavant_registry.actors import EVERY_ROLE, Actor, Role
-from passavant_registry.errors import Conflict, NotFound
+from passavant_registry.agents.lifecycle import CLOSED
+from passavant_registry.dialling import check_address
+from passavant_registry.errors import Conflict, Invalid, NotFound
 from passavant_registry.keys import token_digest
-from passavant_registry.models import Form, Labels, Name, Until, View, timestamp
+from passavant_registry.models import Form, Labels, Name, Text, Until, View, timestamp
 from passavant_registry.operations import operation
-from passavant_registry.registry import Registry
-from passavant_registry.store.tables import CallerRow
+from passavant_registry.registry import Change, Registry
+from passavant_registry.store.tables import AgentRow, CallerRow, IssuerRow, RevokedKeyRow
 
 
 class CallerRequest(Form):
     name: Name
     zone: Literal["local", "remote"] = "local"
-    labels: Labels = []  # noqa: RUF012
+    labels: Labels = Field(default_factory=list)
     until: Until | None = None
+    push_hosts: Annotated[list[HostPort], Field(max_length=64)] = Field(default_factory=list)
+    allow_private: bool = Field(default=False, description="Its push hosts may be private, or plain HTTP.")
+    issuer: Text = Field(default="", description="With subject and audience: what its JWTs must claim.")
+    subject: Text = ""
+    audience: Text = ""
+    jwks: str = Field(default="", description="The public keys that sign its JWTs, as JSON.")
+    keys: Text = Field(default="", description="Or the trusted issuer whose keys do, rotations included.")
+
+    @model_validator(mode="after")
+    def _whole_identity(self) -> Self:
+        parts = (self.issuer, self.subject, self.audience, self.jwks or self.keys)
+        if (any(parts) and not all(parts)) or (self.jwks and self.keys):
+            raise ValueError("a JWT caller needs an issuer, a subject, an audience, and either jwks or keys")
+        return self
 
 
 class CallerView(View):
@@ -31,44 +51,36 @@ class CallerView(View):
     created: datetime
     until: datetime | None
     revoked: bool
+    push_hosts: list[str]
+    allow_private: bool
+    issuer: str
+    subject: str
+    audience: str
+    key_set: str
 
 
 class NewCaller(CallerView):
-    token: str  # shown this once; only its digest is kept
+    token: str  # shown this once, for only its digest is kept; empty for a JWT caller
 
 
 @operation("POST", "/callers", Role.ADMIN)
 def add_caller(registry: Registry, actor: Actor, request: CallerRequest) -> NewCaller:
-    """Make a caller's token. A revoked caller may be added again, with a new one."""
-    token = f"pvc_{secrets.token_urlsafe(32)}"
+    """Make a caller's token, or say which JWTs are its. A revoked caller may be added again."""
+    token = "" if request.issuer else f"pvc_{secrets.token_urlsafe(32)}"
     with registry.change(actor) as change:
         existing = change.session.get(CallerRow, request.name)
         if existing and not existing.revoked:
-            raise Conflict(f"there is already a caller named {request.name}: revoke it to make a new token")
-        caller = CallerRow(
-            name=request.name,
-            zone=request.zone,
-            labels=request.labels,
-            token_sha256=token_digest(token),
-            created=change.now,
-            until=timestamp(request.until),
-        )
-        change.session.merge(caller)
-        change.reach_gateways()
-        change.record("caller.add", caller.name, zone=caller.zone, labels=",".join(caller.labels))
+            raise Conflict(f"there is already a caller named {request.name}: revoke it to add it anew")
+        caller = store(change, request, token)
     return NewCaller(**dict(CallerView.model_validate(caller)), token=token)
 
 
 @operation("POST", "/callers/{name}/revoke", Role.APPROVER)
 def revoke_caller(registry: Registry, actor: Actor, name: str) -> CallerView:
-    """Stop accepting a caller's token."""
+    """Stop accepting a caller."""
     with registry.change(actor) as change:
         caller = caller_named(change.session, name)
-        if caller.revoked:
-            raise Conflict(f"{name} is already revoked")
-        caller.revoked = True
-        change.reach_gateways()
-        change.record("caller.revoke", name)
+        revoke(change, caller)
     return CallerView.model_validate(caller)
 
 
@@ -78,6 +90,64 @@ def list_callers(registry: Registry, actor: Actor) -> list[CallerView]:
     with registry.database.read() as session:
         callers = session.exec(select(CallerRow).order_by(col(CallerRow.name)))
         return [CallerView.model_validate(caller) for caller in callers]
+
+
+def stored_fields(request: CallerRequest) -> dict[str, Any]:
+    try:
+        keys = list(read_keys(request.jwks.encode())) if request.jwks else []
+    except CardError as error:
+        raise Invalid(str(error)) from None
+    fields = request.model_dump(exclude={"jwks"})
+    return fields | {"keys": keys, "key_set": request.keys, "until": timestamp(request.until)}
+
+
+def store(change: Change, request: CallerRequest, token: str = "") -> CallerRow:
+    session = change.session
+    for address in request.push_hosts:
+        check_address(f"https://{address}", request.allow_private)
+    if request.keys and not session.get(IssuerRow, request.keys):
+        raise Invalid(f"there is no issuer named {request.keys}")
+    agent = session.get(AgentRow, request.name)
+    if request.zone == "remote" and agent and agent.zone == "local" and agent.status not in CLOSED:
+        raise Conflict(
+            f"{request.name} is a local agent, whose rights a remote caller must not get by its name"
+        )
+    same = select(CallerRow.name).where(
+        CallerRow.issuer == request.issuer, CallerRow.subject == request.subject
+    )
+    others = same.where(CallerRow.name != request.name, ~col(CallerRow.revoked))
+    if request.issuer and (other := session.exec(others).first()):
+        raise Conflict(f"this issuer and subject already stand for {other}")
+
+    caller = CallerRow(
+        **stored_fields(request), token_sha256=token and token_digest(token), created=change.now
+    )
+    change.reach_gateways()
+    listed = {"labels": ",".join(caller.labels), "push_hosts": ",".join(caller.push_hosts)}
+    change.record("caller.add", caller.name, zone=caller.zone, issuer=caller.issuer, **listed)
+    return session.merge(caller)
+
+
+def revoke(change: Change, caller: CallerRow) -> None:
+    if caller.revoked:
+        raise Conflict(f"{caller.name} is already revoked")
+    caller.revoked = True
+    change.reach_gateways()
+    change.record("caller.revoke", caller.name)
+
+
+def callers_in_force(session: Session) -> tuple[Caller, ...]:
+    """As a snapshot gives them. A JWT caller that has no trusted key left is not among them."""
+    revoked = set(session.exec(select(RevokedKeyRow.thumbprint)))
+    key_sets = dict(session.exec(select(IssuerRow.name, IssuerRow.keys)).all())
+    callers = []
+    for row in session.exec(select(CallerRow).where(~col(CallerRow.revoked)).order_by(col(CallerRow.name))):
+        keys = [key for key in key_sets.get(row.key_set, row.keys) if thumbprint(key) not in revoked]
+        jwt = JwtIdentity(row.issuer, row.subject, row.audience, json.dumps({"keys": keys})) if keys else None
+        if jwt or row.token_sha256:
+            push_hosts = tuple(host_of(address, row.allow_private) for address in row.push_hosts)
+            callers.append(Caller(party_of(row), row.token_sha256, row.until, jwt, push_hosts))
+    return tuple(callers)
 
 
 def caller_named(session: Session, name: str) -> CallerRow:

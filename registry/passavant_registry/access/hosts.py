@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 from sqlmodel import Session, col, select
 
+from passavant_policies.snapshot import Host
 from passavant_protocol.errors import WireError
 from passavant_protocol.urls import parse_origin
 from passavant_registry.actors import EVERY_ROLE, Actor, Role
@@ -26,8 +27,11 @@ def _canonical(address: str) -> str:
         raise ValueError(f"give HOST:PORT, such as api.example.com:443: {error}") from None
 
 
+HostPort = Annotated[Text, AfterValidator(_canonical), Field(examples=["api.example.com:443"])]
+
+
 class HostRequest(Form):
-    address: Annotated[Text, AfterValidator(_canonical)] = Field(examples=["api.example.com:443"])
+    address: HostPort
     purpose: Text = ""
     allow_private: bool = False
 
@@ -114,6 +118,11 @@ def revoke(change: Change, host: HostRow, reason: str) -> None:
     host.status, host.changed = after(Step.REVOKE, host.status, host.address), change.now
     change.reach_gateways()
     change.record("host.revoke", host.address, reason)
+
+
+def host_of(address: str, allow_private: bool) -> Host:
+    origin = parse_origin("https", address)
+    return Host(origin.host, origin.port, allow_private)
 
 
 def _host_at(session: Session, address: str) -> HostRow:

@@ -8,11 +8,14 @@ from passavant_policies.snapshot import Agent
 from passavant_protocol.urls import Url
 from passavant_registry.agents.lifecycle import Status
 from passavant_registry.errors import Conflict
-from passavant_registry.store.tables import AddressRow, HostRow
+from passavant_registry.store.tables import AddressRow, CallerRow, HostRow
 
 
 def check_free(session: Session, agent: Agent) -> None:
     name = agent.party.name
+    caller = session.get(CallerRow, name)
+    if agent.party.zone == "local" and caller and caller.zone == "remote" and not caller.revoked:
+        raise Conflict(f"{name} is a remote caller, which must not get a local agent's rights by its name")
     for (host_port, route), url in _addresses(agent).items():
         host = session.get(HostRow, host_port)
         if host and host.status == Status.APPROVED:

@@ -114,7 +114,7 @@ def approve(change: Change, agent: AgentRow, approval: Approval) -> None:
     records.advance(change, agent, Step.APPROVE)
     records.withdraw(change, agent, "approved", approval.reason)
     records.summarise(agent, terms, candidate.trusted.card, candidate.grant)
-    agent.approved = revision.number
+    agent.approved, agent.published = revision.number, agent.published and terms.zone == "local"
     if agent.distrusted:
         agent.distrusted, agent.fetch_error = False, ""
     agent.next_fetch = (fetched or 0) + change.settings.refetch_seconds if terms.source else None
@@ -127,7 +127,7 @@ def revoke(change: Change, agent: AgentRow, reason: str) -> None:
     records.advance(change, agent, Step.REVOKE, reason)
     records.withdraw(change, agent, "superseded")
     addresses.release(change.session, agent.name)
-    agent.next_fetch = None
+    agent.next_fetch, agent.published = None, False
     change.record("agent.revoke", agent.name, reason)
 
 

@@ -23,7 +23,7 @@ from passavant_registry.errors import Conflict, Invalid, NotFound
 from passavant_registry.models import Form, Name, Reasoned, Text, View, matching, storable
 from passavant_registry.operations import operation
 from passavant_registry.registry import Change, Registry
-from passavant_registry.store.tables import AgentRow, IssuerRow, RevisionRow, RevokedKeyRow
+from passavant_registry.store.tables import AgentRow, CallerRow, IssuerRow, RevisionRow, RevokedKeyRow
 
 
 def _domain(text: str) -> str:
@@ -121,6 +121,7 @@ def remove_issuer(registry: Registry, actor: Actor, name: str) -> Suspensions:
     """Stop trusting an issuer, and suspend the agents that rest on it."""
     with registry.change(actor) as change:
         change.session.delete(_issuer_named(change.session, name))
+        change.reach_gateways()  # callers may rest on it too
         change.record("issuer.remove", name)
         return Suspensions(suspended=_check_again(change, col(RevisionRow.issuer) == name))
 
@@ -133,10 +134,14 @@ def revoke_key(registry: Registry, actor: Actor, revocation: KeyRevocation) -> S
         if change.session.get(RevokedKeyRow, key):
             raise Conflict("this key is already revoked")
         used = change.session.exec(select(RevisionRow.agent).where(RevisionRow.thumbprint == key)).first()
-        offered = (thumbprint(each) for keys in change.session.exec(select(IssuerRow.keys)) for each in keys)
+        key_sets = (
+            keys for table in (IssuerRow, CallerRow) for keys in change.session.exec(select(table.keys))
+        )
+        offered = {thumbprint(each) for keys in key_sets for each in keys}
         if not used and key not in offered:
-            raise NotFound("no agent or issuer has a key with this thumbprint")
+            raise NotFound("no agent, caller or issuer has a key with this thumbprint")
         change.session.add(RevokedKeyRow(thumbprint=key))
+        change.reach_gateways()
         change.record("key.revoke", key, revocation.reason)
         return Suspensions(suspended=_check_again(change, col(RevisionRow.thumbprint) == key))
 
@@ -181,6 +186,7 @@ def store(
     if unchanged:
         return None
     listed = {"domains": ",".join(terms.domains), "keys": ",".join(map(thumbprint, keys))}
+    change.reach_gateways()
     change.record("issuer.put", name, **listed)
     return _check_again(change, col(RevisionRow.issuer) == name, fetched)
 

@@ -28,6 +28,7 @@ class AgentSummary(View):
     zone: str
     owner: str
     signed: bool
+    published: bool
     card_digest: str
     labels: list[str]
     skills: list[str]

@@ -8,9 +8,8 @@ from starlette.concurrency import run_in_threadpool
 
 from passavant_audit.evidence import Block
 from passavant_audit.sources import Batch
-from passavant_registry.errors import Invalid
+from passavant_registry.api.from_gateways import body_of, gateway_of
 from passavant_registry.fleet import shipping
-from passavant_registry.fleet.gateways import gateway_with
 from passavant_registry.fleet.served_cards import served_card
 from passavant_registry.fleet.snapshots import Feed
 from passavant_registry.records.intake import take_evidence
@@ -32,10 +31,6 @@ class Opening(msgspec.Struct):
 def link_routes(registry: Registry, feed: Feed) -> APIRouter:
     router = APIRouter(prefix=PREFIX, include_in_schema=False)
 
-    async def gateway_of(request: Request) -> str:
-        token = request.headers.get("Authorization", "").removeprefix("Bearer ")
-        return await run_in_threadpool(gateway_with, registry, token)
-
     @router.get("/snapshot")
     async def snapshot(
         request: Request,
@@ -53,19 +48,19 @@ def link_routes(registry: Registry, feed: Feed) -> APIRouter:
 
     @router.post("/logs")
     async def open_log(request: Request) -> int:
-        gateway, opening = await gateway_of(request), await _body(request, Opening)
+        gateway, opening = await gateway_of(request), await body_of(request, Opening)
         return await run_in_threadpool(
             shipping.open_log, registry, gateway, opening.vkey, opening.checkpoint, opening.size
         )
 
     @router.post("/logs/{log}/entries")
     async def take_entries(request: Request, log: Name) -> int:
-        gateway, batch = await gateway_of(request), await _body(request, Batch)
+        gateway, batch = await gateway_of(request), await body_of(request, Batch)
         return await run_in_threadpool(shipping.take_batch, registry, gateway, log, batch)
 
     @router.post("/logs/{log}/evidence")
     async def take_blocks(request: Request, log: Name, sealing_to: str = "") -> None:
-        gateway, blocks = await gateway_of(request), await _body(request, list[Block])
+        gateway, blocks = await gateway_of(request), await body_of(request, list[Block])
         await run_in_threadpool(take_evidence, registry, gateway, log, blocks, sealing_to)
 
     @router.post("/logs/{log}/close")
@@ -73,10 +68,18 @@ def link_routes(registry: Registry, feed: Feed) -> APIRouter:
         await run_in_threadpool(shipping.close_log, registry, await gateway_of(request), log)
 
     @router.post("/cards/{name}")
-    async def sign_card(request: Request, name: Name, base_url: str) -> Response:
+    async def sign_card(request: Request, name: Name, base_url: str, bearer: bool = False) -> Response:
         await gateway_of(request)
-        card = await run_in_threadpool(served_card, registry, name, base_url, await request.body())
+        card = await run_in_threadpool(served_card, registry, name, base_url, await request.body(), bearer)
         return Response(card, media_type="application/json")
+
+    @router.get("/push-key")
+    async def push_key(request: Request) -> Response:
+        """One for all gateways: a notification may come back through any of them."""
+        await gateway_of(request)
+        return Response(
+            bytes.fromhex(registry.keys.digest("push", "")), media_type="application/octet-stream"
+        )
 
     return router
 
@@ -84,10 +87,3 @@ def link_routes(registry: Registry, feed: Feed) -> APIRouter:
 async def _hung_up(request: Request) -> None:
     while (await request.receive())["type"] != "http.disconnect":
         pass
-
-
-async def _body[T](request: Request, kind: type[T]) -> T:
-    try:
-        return msgspec.msgpack.decode(await request.body(), type=kind)
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
-        raise Invalid(f"the body is not a valid {kind.__name__.lower()}") from None

@@ -15,7 +15,14 @@ from passavant_registry.registry import Registry
 
 # Operations enter the table as their modules are imported.
 MODULES = (
-    *("agents.catalogue", "agents.review", "agents.approvals", "agents.drift", "agents.issuers"),
+    *(
+        "agents.catalogue",
+        "agents.review",
+        "agents.approvals",
+        "agents.drift",
+        "agents.issuers",
+        "agents.publishing",
+    ),
     *("access.hosts", "access.callers", "access.policies", "fleet.gateways", "traffic.crossings"),
     *("inbox", "history", "webhooks", "manifest.apply", "people.tokens", "people.persons"),
 )

@@ -7,57 +7,52 @@ from collections.abc import Coroutine
 from typing import Any
 
 import msgspec
-from sqlmodel import col, select
+from sqlalchemy import ColumnElement
+from sqlmodel import Session, col, select
 
-from passavant_policies.snapshot import Agent, Caller, Host, Snapshot, seal
-from passavant_protocol.urls import parse_origin
-from passavant_registry.access.callers import party_of
+from passavant_policies.snapshot import Agent, Snapshot, seal
+from passavant_registry.access.callers import callers_in_force
+from passavant_registry.access.hosts import host_of
 from passavant_registry.access.policies import policy_in_force
 from passavant_registry.actors import SCHEDULE
 from passavant_registry.agents.lifecycle import Status
 from passavant_registry.records.sealing import key_for_gateways
 from passavant_registry.registry import Registry
-from passavant_registry.store.tables import AgentRow, CallerRow, HostRow, RevisionRow, State
+from passavant_registry.store.tables import AgentRow, HostRow, RevisionRow, State
 
 # Any process may change the database, so it is watched. Looking costs one row's read.
 WATCH_SECONDS = 0.2
 # An outage then finds at least eleven twelfths of a snapshot's life still ahead.
 RENEWALS_IN_A_LIFE = 12
 
-GRANTS_IN_FORCE = (
-    select(RevisionRow.grant)
-    .join(
-        AgentRow, (col(AgentRow.name) == RevisionRow.agent) & (col(AgentRow.approved) == RevisionRow.number)
-    )
-    .where(AgentRow.status == Status.APPROVED)
-)
-
 logger = logging.getLogger(__name__)
 
 
 def current_snapshot(registry: Registry) -> Snapshot:
     """Every replica makes the same snapshot for the same serial."""
-    decode = msgspec.json.Decoder(Agent).decode
     evidence_key = key_for_gateways(registry)
     with registry.database.read() as session:
         state = session.get_one(State, State.ID)
-        grants = session.connection().scalars(GRANTS_IN_FORCE.order_by(col(AgentRow.name)))
-        callers = session.exec(select(CallerRow).where(~col(CallerRow.revoked)).order_by(col(CallerRow.name)))
         hosts = select(HostRow).where(HostRow.status == Status.APPROVED).order_by(col(HostRow.address))
         return Snapshot(
             serial=state.serial,
             expires=state.issued + registry.settings.snapshot_seconds,
             policy=policy_in_force(session).policy(),
-            agents=tuple(map(decode, grants)),
-            callers=tuple(Caller(party_of(caller), caller.token_sha256, caller.until) for caller in callers),
-            hosts=tuple(map(_host, session.exec(hosts))),
+            agents=agents_in_force(session),
+            callers=callers_in_force(session),
+            hosts=tuple(host_of(host.address, host.allow_private) for host in session.exec(hosts)),
             evidence_key=evidence_key,
         )
 
 
-def _host(row: HostRow) -> Host:
-    origin = parse_origin("https", row.address)
-    return Host(origin.host, origin.port, row.allow_private)
+def agents_in_force(session: Session, *conditions: ColumnElement[bool]) -> tuple[Agent, ...]:
+    approved = (col(AgentRow.name) == RevisionRow.agent) & (col(AgentRow.approved) == RevisionRow.number)
+    grants = (
+        select(RevisionRow.grant, AgentRow.published).join(AgentRow, approved).order_by(col(AgentRow.name))
+    )
+    rows = session.connection().execute(grants.where(AgentRow.status == Status.APPROVED, *conditions))
+    decode = msgspec.json.Decoder(Agent).decode
+    return tuple(msgspec.structs.replace(decode(grant), published=published) for grant, published in rows)
 
 
 class Feed:

@@ -4,20 +4,21 @@ from difflib import unified_diff
 
 from sqlmodel import Session, col, select
 
-from passavant_registry.access import hosts, policies
+from passavant_registry.access import callers, hosts, policies
 from passavant_registry.actors import Actor, Role
 from passavant_registry.agents import approvals, issuers, records
 from passavant_registry.agents.differences import differences
 from passavant_registry.agents.forms import AgentRequest, Approval
 from passavant_registry.agents.intake import Served, examine, fetch_card
 from passavant_registry.agents.lifecycle import CLOSED, Status
+from passavant_registry.agents.publishing import set_published
 from passavant_registry.agents.trust import Jwk
 from passavant_registry.agents.views import Difference
-from passavant_registry.errors import Conflict
+from passavant_registry.errors import Conflict, Invalid
 from passavant_registry.manifest.plan import Manifest, Plan
 from passavant_registry.operations import operation
 from passavant_registry.registry import Change, Registry
-from passavant_registry.store.tables import ActRow, AgentRow, HostRow, IssuerRow, RevisionRow
+from passavant_registry.store.tables import ActRow, AgentRow, CallerRow, HostRow, IssuerRow, RevisionRow
 
 REASON = "applied from a manifest"
 WAITS = "waits for approval"
@@ -34,7 +35,8 @@ def apply_manifest(
 ) -> Plan:
     """Ask for what the manifest has and the registry lacks, in one transaction.
 
-    `approve` also approves it, where the actor may. `prune` revokes the agents and hosts that it leaves out.
+    `approve` also approves it, where the actor may. `prune` revokes the agents, hosts and JWT
+    callers that it leaves out.
     """
     plan = Plan()
     keys, cards = _gather(registry, manifest, plan)
@@ -50,6 +52,10 @@ def apply_manifest(
         for position, request in enumerate(manifest.agents):
             with plan.at("agents", position):
                 _apply_agent(change, request, cards.get(position), approve, plan)
+                _apply_publication(change, request, request.name in manifest.published, plan)
+        for position, caller in enumerate(manifest.callers):
+            with plan.at("callers", position):
+                _apply_caller(change, caller, plan)
         for position, host in enumerate(manifest.hosts):
             with plan.at("hosts", position):
                 _apply_host(change, host, approve, plan)
@@ -140,6 +146,30 @@ def _was_stopped(session: Session, agent: AgentRow) -> bool:
     return session.exec(closings.where(ActRow.subject == agent.name).limit(1)).first() is not None
 
 
+def _apply_publication(change: Change, request: AgentRequest, wanted: bool, plan: Plan) -> None:
+    agent = records.agent_named(change.session, request.name)
+    if wanted and request.zone != "local":
+        raise Invalid("only a local agent can be published")
+    if wanted and (agent.status, agent.zone) != (Status.APPROVED, "local"):
+        plan.add("agents", agent.name, "not published: apply again once it is approved")
+    elif wanted != agent.published:
+        set_published(change, agent, wanted, REASON)
+        plan.add("agents", agent.name, "published" if wanted else "unpublished")
+
+
+def _apply_caller(change: Change, request: callers.CallerRequest, plan: Plan) -> None:
+    if not request.issuer:
+        raise Invalid("a caller in a manifest is known by its JWTs: `passavant caller add` makes tokens")
+    caller = change.session.get(CallerRow, request.name)
+    if caller and caller.revoked:
+        plan.add("callers", request.name, "stays revoked")
+    elif not caller or any(
+        getattr(caller, f) != value for f, value in callers.stored_fields(request).items()
+    ):
+        callers.store(change, request)
+        plan.add("callers", request.name, "changed" if caller else "added")
+
+
 def _apply_host(change: Change, request: hosts.HostRequest, approve: bool, plan: Plan) -> None:
     host, effect = change.session.get(HostRow, request.address), ""
     if not host or host.allow_private != request.allow_private:
@@ -184,6 +214,11 @@ def _prune(change: Change, manifest: Manifest, plan: Plan) -> None:
         if agent.name not in names:
             approvals.revoke(change, agent, REASON)
             plan.add("agents", agent.name, "revoked")
+    names = {request.name for request in manifest.callers}
+    for caller in change.session.exec(select(CallerRow).where(CallerRow.issuer != "")).all():
+        if caller.name not in names and not caller.revoked:
+            callers.revoke(change, caller)
+            plan.add("callers", caller.name, "revoked")
     addresses = {request.address for request in manifest.hosts}
     for host in change.session.exec(select(HostRow).where(col(HostRow.status).not_in(CLOSED))).all():
         if host.address not in addresses:

@@ -5,19 +5,22 @@ from contextlib import contextmanager
 
 from pydantic import Field
 
+from passavant_registry.access.callers import CallerRequest
 from passavant_registry.access.hosts import HostRequest
 from passavant_registry.access.policies import PolicyDraft
 from passavant_registry.agents.forms import AgentRequest
 from passavant_registry.agents.issuers import IssuerRequest
 from passavant_registry.agents.views import Difference
 from passavant_registry.errors import Conflict, Forbidden, Invalid
-from passavant_registry.models import Form, View
+from passavant_registry.models import Form, Name, View
 
 
 class Manifest(Form):
     issuers: list[IssuerRequest] = Field(default_factory=list)
     agents: list[AgentRequest] = Field(default_factory=list)
     hosts: list[HostRequest] = Field(default_factory=list)
+    callers: list[CallerRequest] = Field(default_factory=list)  # known by JWT: a token can't be kept in git
+    published: list[Name] = Field(default_factory=list)  # the manifest's other agents are not
     policy: PolicyDraft | None = None
 
 

@@ -5,10 +5,11 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from passavant_policies.snapshot import Policy
 from passavant_protocol.errors import PassavantError
+from passavant_registry.access.callers import CallerRequest
 from passavant_registry.access.hosts import HostRequest
 from passavant_registry.access.policies import PolicyDraft
 from passavant_registry.agents.forms import AgentRequest, Terms
@@ -25,9 +26,11 @@ _AS_WRITTEN = {field: written for written, field in _FILES.items()}
 # For each section: its form, the form's field that takes an item's key, and the fields that may be written.
 _SECTIONS: dict[str, tuple[type[Form], str, set[str]]] = {
     "issuers": (IssuerRequest, "name", {*IssuerTerms.model_fields, "ca"} - {"ca_pem"}),
-    "agents": (AgentRequest, "name", {*Terms.model_fields, "ca", "card"} - {"ca_pem"}),
+    "agents": (AgentRequest, "name", {*Terms.model_fields, "ca", "card", "published"} - {"ca_pem"}),
+    "callers": (CallerRequest, "name", {*CallerRequest.model_fields} - {"name"}),
     "hosts": (HostRequest, "address", {"purpose", "allow_private"}),
 }
+_YES_OR_NO = TypeAdapter(bool)
 _POLICY_FIELDS = {"files", "defaults", "reason"}
 
 
@@ -37,6 +40,7 @@ class ManifestFile:
         self._folder = file.parent
         self._tree = Tree(read_text(file), str(file))
         self._problems: list[str] = []
+        self._published: list[str] = []
         self._keys: dict[str, list[str]] = {}
         top = self._fields(self._tree.value, (), {*_SECTIONS, "policy"})
         sections: dict[str, Any] = {
@@ -45,10 +49,10 @@ class ManifestFile:
         if "policy" in top:
             sections["policy"] = self._policy(top["policy"], read_policy)
         if not (top or self._problems):
-            self._note((), "there are no agents, issuers, hosts or policy in it")
+            self._note((), "there are no agents, issuers, callers, hosts or policy in it")
         if self._problems:
             raise Invalid("\n".join(self._problems))
-        self.manifest = Manifest(**sections)
+        self.manifest = Manifest(**sections, published=self._published)
 
     def describe(self, obstacle: Obstacle) -> str:
         item = self._keys.get(obstacle.section, [])[obstacle.position : obstacle.position + 1]
@@ -101,6 +105,11 @@ class ManifestFile:
     def _form(self, kind: type[Form], place: Place, fields: dict[str, Any]) -> Form | None:
         if isinstance(source := fields.get("source"), str) and "://" not in source and "card" not in fields:
             fields["card"] = fields.pop("source")
+        try:
+            if _YES_OR_NO.validate_python(fields.pop("published", False)):
+                self._published.append(fields["name"])
+        except ValidationError:
+            self._note((*place, "published"), "say true or false")
         for written in _FILES.keys() & fields.keys():
             fields[_FILES[written]] = self._text(fields.pop(written), (*place, written))
         if None in fields.values():

@@ -50,6 +50,7 @@ class AgentRow(Row, table=True):
     next_fetch: float | None = Field(default=None, index=True)
     fetched: float | None = None
     fetch_error: str = ""
+    published: bool = False
     distrusted: bool = False  # the card that it serves now fails verification
     # Copied from the revision in force, or else the pending one, for listing and search.
     title: str = ""
@@ -145,6 +146,14 @@ class CallerRow(Row, table=True):
     created: float
     until: float | None
     revoked: bool = False
+    push_hosts: list[str] = Field(sa_type=JSON)
+    allow_private: bool
+    # What its JWTs claim, and who signs them: these keys, or those of the issuer row that is named.
+    issuer: str
+    subject: str
+    audience: str
+    keys: list[dict[str, Any]] = Field(sa_type=JSON)
+    key_set: str
 
 
 class PolicyRow(Row, table=True):
@@ -245,7 +254,7 @@ class TallyRow(Row, table=True):
 
 
 class FlowRow(Row, table=True):
-    """Values found on their way to an agent, by the day."""
+    """Values found, by the day and by who was to receive them."""
 
     __tablename__ = "flow"
 

@@ -53,10 +53,12 @@ class Crossing(View):
     door: str
     caller: str
     agent: str
+    returning: str  # "reply" or "push" if the agent sent and the caller received
     destination: str
     verdict: str
     reason: str
     method: str
+    operation: str
     binding: str
     protocol_version: str
     tenant: str
@@ -78,10 +80,12 @@ class Hour(View):
     redacted: int = 0
     uninspected: int = 0
     refused: int = 0
+    held: int = 0
+    monitored: int = 0
 
 
 class Flow(View):
-    agent: str
+    agent: str  # the receiver
     data_class: str
     action: str
     count: int

@@ -17,6 +17,8 @@ HOUR, DAY = 3_600, 86_400
 MAX_SIGHTINGS = 1_000  # callers choose the destinations; past this, those seen longest ago go
 _KEY_CHARACTERS = 300  # longer than any real name or address, and within what an index takes
 _MAX_COUNT = 2**31
+# Under these verdicts a finding's action is what would have been done, not what was.
+_FATES = {"refused": "refuse", "held": "hold", "monitored": "disclose"}
 
 _CROSSING = (
     "INSERT INTO crossing (log, intent, time, caller, agent, verdict, outcome, task) "
@@ -76,13 +78,14 @@ def _read(start: int, leaves: list[bytes]) -> tuple[dict[int, Intent], dict[int,
 
 
 def _count(database: Database, session: Session, intents: list[Intent]) -> None:
-    # An approved card is served by the gateway itself: nothing crosses.
-    calls = Counter((i.time // HOUR, i.verdict) for i in intents if i.method != "card" or i.reason)
+    # An approved card is served by the gateway itself, and a reply belongs to a call that is counted.
+    counted = (i for i in intents if not i.returning and (i.method != "card" or i.reason))
+    calls = Counter((intent.time // HOUR, intent.verdict) for intent in counted)
     flows: dict[tuple[float, str, str, str], int] = {}
     for intent in intents:
         for finding in intent.findings:
-            action = "refuse" if intent.verdict == "refused" else finding.action
-            key = intent.time // DAY, intent.agent, finding.data_class, action
+            receiver = intent.caller if intent.returning else intent.agent
+            key = intent.time // DAY, receiver, finding.data_class, _FATES.get(intent.verdict, finding.action)
             flows[key] = flows.get(key, 0) + finding.count
     for statement, counts in ((_TALLY, calls), (_FLOW, flows)):
         # In one order, so that two replicas never wait for each other's rows.

@@ -286,3 +286,12 @@ async def test_the_token_is_never_sent_unencrypted_off_the_machine(site):
     with pytest.raises(LinkError, match="not a gateway's token"):
         Link("https://registry.example", "change-me", site.folder / "state", log)
     await log.close()
+
+
+async def test_the_push_key_is_shared_and_outlasts_the_registry(site):
+    with site.up():
+        async with site.gateway() as one, site.gateway() as other:
+            key = await one.push_key()
+            assert await other.push_key() == key
+    async with site.gateway() as restarted:
+        assert await restarted.push_key() == key

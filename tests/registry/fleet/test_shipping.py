@@ -154,3 +154,11 @@ def test_callers_cannot_grow_the_inbox_without_end(registry, monkeypatch):
     assert [d.destination[:3] for d in show_inbox(registry, OWNER).destinations] == [
         f"h{n}" for n in range(35, 40)
     ]
+
+
+def test_a_reply_is_no_call_and_monitored_data_counts_as_disclosed(registry):
+    reply = intent(verdict="redacted", returning="reply", findings=(EMAILS,))
+    Shipment(registry).ship(intent(verdict="monitored", findings=(EMAILS,)), reply)
+    sums = overview(registry, OWNER)
+    assert (sum(hour.monitored for hour in sums.hours), sum(hour.redacted for hour in sums.hours)) == (1, 0)
+    assert [(flow.agent, flow.action) for flow in sums.flows] == [("broker", "redact"), ("rates", "disclose")]

@@ -57,7 +57,10 @@ def test_without_approve_everything_waits_once(registry, file):
     assert set(apply(registry, file, ADMIN).values()) == {"waits for approval"}
     assert list_acts(registry, OWNER) == acts
     assert callable_agents(registry) == {}
-    assert "another person" in apply_manifest(registry, ADMIN, read(file).manifest, approve=True).obstacles[0].message
+    assert (
+        "another person"
+        in apply_manifest(registry, ADMIN, read(file).manifest, approve=True).obstacles[0].message
+    )
 
 
 def test_the_difference_is_shown(registry, file):
@@ -74,7 +77,10 @@ def test_a_revocation_outranks_the_file_and_prune_revokes_the_rest(registry, fil
     admit(registry, "unlisted")
     apply(registry, file, approve=True)
     revoke_agent(registry, OWNER, "research", Reasoned())
-    assert apply(registry, file, approve=True, prune=True) == {"research": "stays revoked", "unlisted": "revoked"}
+    assert apply(registry, file, approve=True, prune=True) == {
+        "research": "stays revoked",
+        "unlisted": "revoked",
+    }
     edit(file, "zone: local", "zone: remote")
     apply(registry, file, approve=True)
     assert apply(registry, file, approve=True) == {"research": "waits for approval"}
@@ -83,7 +89,9 @@ def test_a_revocation_outranks_the_file_and_prune_revokes_the_rest(registry, fil
 
 def test_what_a_partner_changed_is_never_approved_unseen(registry, partner, file):
     partner.publish(key=None)
-    file.write_text(f"agents:\n  rates: {{source: '{partner.url}', allow-private: yes, allow_unsigned: trial}}\n")
+    file.write_text(
+        f"agents:\n  rates: {{source: '{partner.url}', allow-private: yes, allow_unsigned: trial}}\n"
+    )
     apply(registry, file, approve=True)
     partner.publish(key=None, version="2")
     refresh_agent(registry, OWNER, "rates", Refresh())
@@ -113,7 +121,11 @@ def test_one_obstacle_stops_all_of_it_and_names_its_line(registry, file):
         ('"env:UNDERWRITER_TOKEN"', "hunter2", ":14: agents.underwriter.credential.secret: give a reference"),
         ("[policy.cedar]", "[passavant.yaml.cedar]", ":26: policy.files: "),
         ("hosts:\n", "hosts: &a [*a]\nx:\n", "nested too deep"),
-        ("agents:\n  underwriter:", "agents:\n  - underwriter:\n      a: b\nx:\n  y:", ":8: agents: give each"),
+        (
+            "agents:\n  underwriter:",
+            "agents:\n  - underwriter:\n      a: b\nx:\n  y:",
+            ":8: agents: give each",
+        ),
     ],
 )
 def test_mistakes_name_their_line(file, old, new, message):
@@ -147,3 +159,16 @@ def test_yes_or_no_is_not_a_reason_to_allow_an_unsigned_card(file, answer):
     edit(file, "Built and run by our own team", answer)
     with pytest.raises(Invalid, match="reason"):
         read(file)
+
+
+def test_publication_and_jwt_callers_follow_the_file(registry, file):
+    caller = "callers:\n  partner: {zone: remote, issuer: id, subject: s, audience: a, keys: partner}\n"
+    edit(file, "    zone: local\n", "    zone: local\n    published: true\n")
+    edit(file, "hosts:\n", caller + "hosts:\n")
+    apply(registry, file, approve=True)
+    assert callable_agents(registry)["research"].published
+    assert current_snapshot(registry).callers[0].jwt.subject == "s"
+    assert apply(registry, file) == {}
+    edit(file, "    published: true\n", "")
+    edit(file, caller, "")
+    assert apply(registry, file, prune=True) == {"research": "unpublished", "partner": "revoked"}

@@ -157,6 +157,26 @@ def revoke(name: str, reason: Reason = "", url: UrlOption = None) -> None:
 
 
 @app.command()
+def publish(name: str, reason: Reason = "", url: UrlOption = None) -> None:
+    """Let remote callers reach this local agent, where policy permits their calls."""
+    from passavant_registry.agents.publishing import publish_agent
+    from passavant_registry.models import Reasoned
+
+    connect(url)(publish_agent, name, form(Reasoned, reason=reason))
+    print(f"{name}: published")
+
+
+@app.command()
+def unpublish(name: str, reason: Reason = "", url: UrlOption = None) -> None:
+    """Close it to remote callers."""
+    from passavant_registry.agents.publishing import unpublish_agent
+    from passavant_registry.models import Reasoned
+
+    connect(url)(unpublish_agent, name, form(Reasoned, reason=reason))
+    print(f"{name}: unpublished")
+
+
+@app.command()
 def refresh(
     name: str,
     file: Annotated[Path | None, typer.Argument(help="The new card, for an agent that has no URL.")] = None,

@@ -14,7 +14,12 @@ def print_agent(agent: AgentView) -> None:
     )
     print(f"{agent.name}: {agent.status}{waits}")
     print_fields(
-        [("because", agent.status_reason), ("until", agent.until), ("last fetch", agent.fetch_error)]
+        [
+            ("because", agent.status_reason),
+            ("until", agent.until),
+            ("published", agent.published),
+            ("last fetch", agent.fetch_error),
+        ]
     )
     print_fields(_facts(agent.review))
     print_differences(agent)

@@ -57,7 +57,7 @@ def inbox(
 def traffic(
     agent: str = "",
     caller: str = "",
-    verdict: Annotated[str, typer.Option(help="allowed, redacted, uninspected or refused.")] = "",
+    verdict: Annotated[str, typer.Option(help="allowed, redacted, refused, ...")] = "",
     task: Annotated[str, typer.Option(help="Show this task's timeline instead.")] = "",
     limit: Latest = 50,
     as_json: AsJson = False,
@@ -85,7 +85,7 @@ def overview(
     if as_json:
         print_json(sums)
         return
-    verdicts = ("allowed", "redacted", "uninspected", "refused")
+    verdicts = [field for field in crossings.Hour.model_fields if field != "start"]
     print(
         ", ".join(f"{sum(getattr(hour, verdict) for hour in sums.hours)} {verdict}" for verdict in verdicts)
     )

@@ -32,6 +32,7 @@ def upgrade() -> None:
         sa.Column("next_fetch", sa.Float(), nullable=True),
         sa.Column("fetched", sa.Float(), nullable=True),
         sa.Column("fetch_error", sa.String(), nullable=False),
+        sa.Column("published", sa.Boolean(), nullable=False),
         sa.Column("distrusted", sa.Boolean(), nullable=False),
         sa.Column("title", sa.String(), nullable=False),
         sa.Column("description", sa.String(), nullable=False),
@@ -86,6 +87,13 @@ def upgrade() -> None:
         sa.Column("created", sa.Float(), nullable=False),
         sa.Column("until", sa.Float(), nullable=True),
         sa.Column("revoked", sa.Boolean(), nullable=False),
+        sa.Column("push_hosts", sa.JSON(), nullable=False),
+        sa.Column("allow_private", sa.Boolean(), nullable=False),
+        sa.Column("issuer", sa.String(), nullable=False),
+        sa.Column("subject", sa.String(), nullable=False),
+        sa.Column("audience", sa.String(), nullable=False),
+        sa.Column("keys", sa.JSON(), nullable=False),
+        sa.Column("key_set", sa.String(), nullable=False),
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(

@@ -1,0 +1,21 @@
+"""What every route of the link needs: who is asking, and what they sent."""
+
+import msgspec
+from fastapi import Request
+from starlette.concurrency import run_in_threadpool
+
+from passavant_registry.errors import Invalid
+from passavant_registry.fleet.gateways import gateway_with
+
+
+async def gateway_of(request: Request) -> str:
+    """The name of the gateway whose token this request carries. Ask before reading the body."""
+    token = request.headers.get("Authorization", "").removeprefix("Bearer ")
+    return await run_in_threadpool(gateway_with, request.app.state.registry, token)
+
+
+async def body_of[T](request: Request, kind: type[T]) -> T:
+    try:
+        return msgspec.msgpack.decode(await request.body(), type=kind)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        raise Invalid(f"the body is not a valid {kind.__name__.lower()}") from None
