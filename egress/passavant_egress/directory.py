@@ -99,7 +99,7 @@ class Directory:
         """What a request to /agents/NAME/... is for."""
         name, slash, rest = request.path.removeprefix("/agents/").partition("/")
         if not (agent := self.agent(name)):
-            raise unknown("no approved agent has this address: the routes door serves /agents/NAME/")
+            raise unknown("no approved agent has this address: it is /agents/NAME/, with the final slash")
         rest = slash + rest
         if request.method == "GET" and rest in (*WELL_KNOWN, "", "/"):
             return agent

@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import msgspec
+
 from passavant_audit.log import Log
 from passavant_egress import metrics
 from passavant_egress.cards import Cards
@@ -60,8 +62,11 @@ class Gateway:
     def in_force(self) -> tuple[Directory, Scribe]:
         if not self._in_force:
             raise Refusal(Reason.NO_SNAPSHOT, "the gateway has not yet heard from its registry")
-        if self._in_force[0].snapshot.expires <= time.time():
+        snapshot, now = self._in_force[0].snapshot, time.time()
+        if snapshot.expires <= now:
             raise Refusal(Reason.NO_SNAPSHOT, "the gateway's snapshot has expired, and its registry is away")
+        if snapshot.policy.exceptions and (policy := snapshot.policy.at(now)) is not snapshot.policy:
+            self.adopt(msgspec.structs.replace(snapshot, policy=policy))
         return self._in_force
 
     def adopt(self, snapshot: Snapshot) -> None:

@@ -52,6 +52,13 @@ class Verdict(msgspec.Struct):
             tally.ruling.action is not Action.DISCLOSE for tally in self.tallies
         )
 
+    def add(self, other: "Verdict") -> None:
+        """Take in the verdict on another part of the same message."""
+        self.objection = self.objection or other.objection
+        self.tallies += other.tallies
+        self.disclosed += other.disclosed
+        self.as_text += other.as_text
+
     @property
     def word(self) -> str:
         """As the log has it."""

@@ -5,6 +5,7 @@ from base64 import b32encode
 from collections import defaultdict
 from collections.abc import Sequence
 from hashlib import blake2s
+from typing import NamedTuple
 
 from passavant_policies.attachments import Attachment
 from passavant_policies.classes import DataClass
@@ -21,6 +22,14 @@ _KNOWN_BY_LAST_FOUR = {
 }
 
 
+TOKEN = re.compile(r"\[[A-Z][A-Z0-9_]{0,63}_[a-z2-7]{8}\]")
+
+
+class Original(NamedTuple):
+    text: str
+    is_number: bool = False
+
+
 class StandIns:
     """What one receiver sees in place of values.
 
@@ -29,13 +38,13 @@ class StandIns:
 
     def __init__(self, key: bytes, receiver: str, conversation_key: bytes = b"") -> None:
         self._key, self._receiver, self._conversation_key = key, receiver, conversation_key
-        self.tokens: dict[str, str | int | float] = {}  # what each stands for
+        self.tokens: dict[str, Original] = {}  # what each stands for
 
-    def of(self, value: str, data_class: str, action: Action) -> str:
+    def of(self, value: str, data_class: str, action: Action, is_number: bool = False) -> str:
         if action is Action.TOKENIZE:
             # It is restored exactly as it was written, so each spelling has a token of its own.
             token = f"[{data_class}_{self._suffix(self._conversation_key, value)}]"
-            self.tokens[token] = value
+            self.tokens[token] = Original(value, is_number)
             return token
         bare = _NOT_ALPHANUMERIC.sub("", value)
         if action is Action.MASK:
@@ -60,8 +69,16 @@ def rewrite(inspection: Inspection, rulings: Sequence[Ruling], stand_ins: StandI
             edits[finding.hit.piece].append((finding.hit, ruling.action))
         elif finding.remedy is Remedy.LEAVE_OUT:
             stripped.add(finding.position)
-    texts = {index: _edited(inspection.pieces[index].text, hits, stand_ins) for index, hits in edits.items()}
     in_message = len(inspection.walk.pieces)
+    texts = {
+        index: edited(
+            inspection.pieces[index].text,
+            hits,
+            stand_ins,
+            index < in_message and inspection.walk.is_number(index),
+        )
+        for index, hits in edits.items()
+    }
     inspection.walk.write({index: text for index, text in texts.items() if index < in_message})
     converted = []
     for start, attachment in zip(inspection.starts, inspection.attachments, strict=True):
@@ -73,11 +90,17 @@ def rewrite(inspection: Inspection, rulings: Sequence[Ruling], stand_ins: StandI
     return converted
 
 
-def _edited(text: str, hits: list[tuple[Hit, Action]], stand_ins: StandIns) -> str:
+def edited(
+    text: str, hits: Sequence[tuple[Hit, Action]], stand_ins: StandIns, is_number: bool = False
+) -> str:
     parts: list[str] = []
     done = 0
     for hit, action in hits:
         if hit.start >= done:  # else it lies in a URL that was replaced whole
-            parts += text[done : hit.start], stand_ins.of(text[hit.start : hit.end], hit.data_class, action)
+            value = text[hit.start : hit.end]
+            parts += (
+                text[done : hit.start],
+                stand_ins.of(value, hit.data_class, action, is_number and value == text),
+            )
             done = hit.end
     return "".join(parts) + text[done:]

@@ -90,11 +90,24 @@ class Caller(msgspec.Struct, frozen=True, omit_defaults=True):
     push_hosts: tuple[Host, ...] = ()
 
 
+class Lapsing(msgspec.Struct, frozen=True):
+    """An exception's rule."""
+
+    cedar: str
+    until: float  # Unix time
+
+
 class Policy(msgspec.Struct, frozen=True, omit_defaults=True, cache_hash=True):
     version: int = 0  # 0 until the team publishes one
     cedar: str = ""  # the team's rules
     defaults: bool = True  # whether the default pack applies as well
     classes: str = ""  # the team's own classes, as YAML
+    exceptions: tuple[Lapsing, ...] = ()
+
+    def at(self, now: float) -> "Policy":
+        """Without the exceptions that have lapsed by then: itself, if none has."""
+        live = tuple(each for each in self.exceptions if now < each.until)
+        return self if len(live) == len(self.exceptions) else msgspec.structs.replace(self, exceptions=live)
 
 
 class Snapshot(msgspec.Struct, frozen=True):

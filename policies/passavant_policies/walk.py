@@ -42,6 +42,10 @@ class Walk:
             self.places.append(place)
         self._texts.clear()
 
+    def is_number(self, index: int) -> bool:
+        place = self.places[index]
+        return place.role is not KEY and type(place.node[place.key]) is not str
+
     def write(self, texts: Mapping[int, str]) -> None:
         """Put new texts in place of the pieces with these indexes. A number becomes a string."""
         renamed: dict[int, dict[str | int, str]] = defaultdict(dict)

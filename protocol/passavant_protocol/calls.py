@@ -1,5 +1,6 @@
 """One A2A request in any binding: read into trees, and written out again from those trees alone."""
 
+from collections.abc import Iterable
 from typing import Any
 from urllib.parse import parse_qs, quote, unquote, urlencode
 
@@ -16,7 +17,7 @@ from passavant_protocol.dialects import (
 )
 from passavant_protocol.endpoints import Binding
 from passavant_protocol.errors import WireError
-from passavant_protocol.http import Request, inflate, media_type
+from passavant_protocol.http import Request, escaped, inflate, media_type
 from passavant_protocol.strict_json import dumps, loads
 
 # The headers that may leave, after inspection.
@@ -31,7 +32,6 @@ _SPENT = frozenset(
     | {"grpc-encoding", "grpc-accept-encoding", "grpc-timeout"}
     | {"proxy-connection", "proxy-authorization", "passavant-token"}
 )
-_PRINTABLE = "".join(map(chr, range(32, 127)))
 
 
 class Call(msgspec.Struct):
@@ -91,6 +91,40 @@ class Call(msgspec.Struct):
         return task, about.get("contextId") or about.get("context_id") or params.get("sessionId")
 
     @property
+    def tasks_named(self) -> list[str]:
+        """Every task that some server could take the request to be about."""
+        own = ("id",) if self.method.dialect is not Dialect.V10 or "push" not in self.method.operation else ()
+        named = [self.path.get("id"), *_values((self.params, self.query), *own)]
+        holders = [
+            self.params,
+            self.query,
+            *self._messages,
+            *self.push_configs,
+            *_values([self.params], "config"),
+        ]
+        named += _values(holders, "taskId", "referenceTaskIds")
+        named += [
+            str(name).removeprefix("tasks/").partition("/")[0] for name in _values(holders, "name", "parent")
+        ]
+        return list(dict.fromkeys(str(task) for task in named if task not in (None, "")))
+
+    @property
+    def push_configs(self) -> list[dict[str, Any]]:
+        """Each object that registers a callback."""
+        params = [self.params]
+        holders = params + _values(params, "configuration", "config")
+        found = params + _values(
+            holders, "pushNotification", "pushNotificationConfig", "taskPushNotificationConfig"
+        )
+        if "url" in self.query:
+            raise WireError("a callback can't be given in the query")
+        return [config for config in found if isinstance(config, dict) and config.get("url")]
+
+    @property
+    def _messages(self) -> list[Any]:
+        return _values([self.params], "message", "request")
+
+    @property
     def dropped_headers(self) -> list[str]:
         return sorted(self.request.headers.keys() - _ALLOWED - _SPENT)
 
@@ -118,10 +152,7 @@ def read_call(request: Request, binding: Binding) -> Call:
 
 def write_call(call: Call) -> Request:
     """The request as it leaves. Its path is still relative to the endpoint's, and gRPC's body is unframed."""
-    headers = {
-        name: value if value.isascii() else quote(value, _PRINTABLE, errors="replace")
-        for name, value in call.headers.items()
-    }
+    headers = {name: value if value.isascii() else escaped(value) for name, value in call.headers.items()}
     if call.binding is Binding.GRPC:
         body = _write_grpc(call)
     elif call.body:
@@ -140,6 +171,13 @@ def read_query(query: str) -> dict[str, list[str]]:
         return parse_qs(query, keep_blank_values=True, errors="strict", max_num_fields=256) if query else {}
     except ValueError:
         raise WireError("the query is not UTF-8, or has more than 256 parameters") from None
+
+
+def _values(holders: Iterable[Any], *fields: str) -> list[Any]:
+    """What these objects hold in these fields, in either spelling, with lists spread out."""
+    keys = [key for field in fields for key in dict.fromkeys((field, shapes.snake_case(field)))]
+    found = [holder[key] for holder in holders if isinstance(holder, dict) for key in keys if key in holder]
+    return [each for value in found for each in (value if isinstance(value, list) else [value])]
 
 
 def _read_object(request: Request) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from urllib.parse import quote
 
 import msgspec
 
@@ -14,6 +15,7 @@ type Headers = list[tuple[str, str]]
 # Repeated, one of these could be checked as one value and used as another.
 _SINGLE = {"host", "authorization", "content-type", "content-encoding", "a2a-version", "passavant-token"}
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_PRINTABLE = "".join(map(chr, range(32, 127))).replace("%", "")
 _WINDOW_BITS = {"gzip": 31, "deflate": 15}
 
 
@@ -52,6 +54,11 @@ def gather(fields: Headers) -> dict[str, str]:
     if _CONTROL.search("".join(headers.values())):
         raise WireError("a header holds a control character")
     return headers
+
+
+def escaped(text: str) -> str:
+    """Fit for a header, with no more percent-encoded than must be: some clients undo only that."""
+    return quote(text, _PRINTABLE, errors="replace")
 
 
 def media_type(content_type: str) -> str:

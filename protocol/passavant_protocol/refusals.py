@@ -3,7 +3,7 @@
 from base64 import b64encode
 from contextlib import suppress
 from typing import Any, NamedTuple, Self
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 import msgspec
 from google.protobuf.any_pb2 import Any as Packed
@@ -14,7 +14,7 @@ from passavant_protocol import sse
 from passavant_protocol.dialects import JSONRPC_METHODS, Dialect, rest_method
 from passavant_protocol.endpoints import Binding
 from passavant_protocol.errors import WireError
-from passavant_protocol.http import Headers, Request, Response, inflate
+from passavant_protocol.http import Headers, Request, Response, escaped, inflate
 from passavant_protocol.strict_json import dumps
 
 # Outside A2A's own codes: for those, one client replaces the message with fixed text.
@@ -83,7 +83,10 @@ class Form(NamedTuple):
 
     def break_off(self, why: Why) -> bytes:
         """The event that ends a stream. Without one, clients take an early end for success."""
-        return sse.event(self._error(why), b"error" if self.binding is Binding.REST else b"")
+        error = self._error(why)
+        if self.legacy:  # one client fails to parse any error here, but names the first key that it can't
+            error = b"{%b:true,%b" % (dumps(why.message), error[1:])
+        return sse.event(error, b"error" if self.binding is Binding.REST else b"")
 
     def _error(self, why: Why) -> bytes:
         if self.binding is Binding.JSONRPC:
@@ -112,7 +115,7 @@ def grpc_trailers(why: Why) -> Headers:
     status = status_pb2.Status(code=code, message=why.message, details=[detail])
     return [
         ("grpc-status", str(code)),
-        ("grpc-message", quote(why.message, safe=" ")),
+        ("grpc-message", escaped(why.message)),
         ("grpc-status-details-bin", b64encode(status.SerializeToString()).decode()),
     ]
 

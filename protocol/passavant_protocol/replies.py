@@ -9,6 +9,7 @@ _STATES = (  # in the order of their protobuf numbers
     *("unknown", "submitted", "working", "completed", "failed", "canceled"),
     *("input-required", "rejected", "auth-required"),
 )
+RUNNING = ("submitted", "working")
 _STATE_NAMES = {
     **{state: state for state in _STATES},
     **{f"task_state_{state.replace('-', '_')}": state for state in _STATES},
@@ -45,9 +46,16 @@ class Progress(msgspec.Struct):
         self.context_id = (
             result.get("contextId") or result.get("context_id") or result.get("sessionId") or self.context_id
         )
-        if status:
-            state = status.get("state") if isinstance(status, dict) else status
-            self.state = _STATE_NAMES.get(str(state).lower(), "unknown")
+        self.state = state_of(result) or self.state
+
+
+def state_of(result: dict[str, Any]) -> str:
+    """In 0.3's words. Empty if this is neither a task nor a status event."""
+    if not (status := result.get("status")):
+        return ""
+    return _STATE_NAMES.get(
+        str(status.get("state") if isinstance(status, dict) else status).lower(), "unknown"
+    )
 
 
 def unwrap(payload: dict[str, Any]) -> Any:

@@ -7,6 +7,7 @@ Whatever it does not list is free JSON, so leaving a field out never leaves it u
 import re
 import unicodedata
 from enum import Enum, auto
+from functools import cache
 from typing import NamedTuple
 
 from passavant_protocol.errors import WireError
@@ -60,6 +61,7 @@ class Shape:
             self._checked.add(keys)
 
 
+@cache
 def snake_case(name: str) -> str:
     return re.sub("[A-Z]", lambda capital: "_" + capital[0].lower(), name)
 
@@ -92,6 +94,8 @@ _PART = Shape(
     mediaType=PLAIN,
     metadata=FREE,
 )
+# 0.3's protobuf form wraps a part's data once more.
+_PART_03_PROTO = _PART.plus(data=Shape(data=Field("", FREE)))
 _PUSH = Shape(
     id=ID,
     taskId=ID,
@@ -102,8 +106,8 @@ _PUSH = Shape(
 )
 
 
-def _params(part: Shape) -> Shape:
-    message = Shape(
+def _message(part: Shape) -> Shape:
+    return Shape(
         ("parts", "content"),
         kind=PLAIN,
         role=PLAIN,
@@ -116,6 +120,10 @@ def _params(part: Shape) -> Shape:
         extensions=PLAIN,
         metadata=FREE,
     )
+
+
+def _params(part: Shape) -> Shape:
+    message = _message(part)
     push = Field("push", _PUSH)
     pushes = dict.fromkeys(("pushNotification", "pushNotificationConfig", "taskPushNotificationConfig"), push)
     return Shape(
@@ -136,8 +144,41 @@ def _params(part: Shape) -> Shape:
 
 
 PARAMS = _params(_PART)
-# 0.3's protobuf form wraps a part's data once more.
-PARAMS_03_PROTO = _params(_PART.plus(data=Shape(data=Field("", FREE))))
+PARAMS_03_PROTO = _params(_PART_03_PROTO)
 JSONRPC_REQUEST = Shape(jsonrpc=ID, id=Field("jsonrpcId", ID), method=ID, params=Field("", PARAMS))
 # All of a request but its body. REST moves a GET's parameters into the query.
 ENVELOPE = Shape(path=Shape(tenant=ID, id=ID, config=ID, verb=ID), query=PARAMS, headers=FREE)
+
+
+def _reply(part: Shape) -> Shape:
+    message = _message(part)
+    artifact = Shape(
+        **dict.fromkeys(("name", "description", "extensions", "index", "append", "lastChunk"), PLAIN),
+        artifactId=ID,
+        parts=part,
+        metadata=FREE,
+    )
+    # Before 1.0 a task, a message, an event or a push configuration stands bare, so one shape fits all.
+    payload = Shape(
+        **(message.declared | _PUSH.declared),
+        **dict.fromkeys(("name", "description", "final", "append", "lastChunk"), PLAIN),
+        sessionId=ID,
+        status=Shape(state=PLAIN, timestamp=PLAIN, message=message, update=Field("message", message)),
+        history=message,
+        artifact=artifact,
+        artifacts=artifact,
+        pushNotificationConfig=Field("push", _PUSH),
+    )
+    result = payload.plus(
+        **dict.fromkeys(("task", "statusUpdate", "artifactUpdate"), Field("", payload)),
+        message=message,
+        tasks=Field("", payload),
+        configs=payload,
+        nextPageToken=ID,
+    )
+    error = Shape(code=PLAIN, status=PLAIN, message=PLAIN, data=FREE, details=FREE)
+    return result.plus(jsonrpc=ID, result=Field("", result), error=error)
+
+
+REPLY = _reply(_PART)
+REPLY_03_PROTO = _reply(_PART_03_PROTO)

@@ -42,6 +42,8 @@ def run(command: list[str], token: Token = "", proxy_port: ProxyPort = 0) -> Non
         socket.create_connection((proxy.hostname, proxy.port or 80), timeout=5).close()
     except OSError:
         raise PassavantError(f"no gateway listens on {proxy.netloc}: start `passavant serve` first") from None
+    if Path(command[0]).name in ("node", "npm", "npx"):
+        typer.echo("passavant: before version 24 Node's fetch ignores proxies: use the routes door", err=True)
     try:
         os.execvpe(command[0], command, os.environ | variables(home, token, proxy_port))
     except OSError as error:

@@ -3,7 +3,6 @@
 from base64 import b64encode
 from collections.abc import Iterable
 from pathlib import Path
-from urllib.parse import quote
 
 import grpc
 
@@ -12,7 +11,7 @@ from passavant_net import Cause, DialError, Dialler, Reach
 from passavant_protocol import grpc as wire
 from passavant_protocol.dialects import Method, Operation
 from passavant_protocol.errors import WireError
-from passavant_protocol.http import MAX_BODY_BYTES, Headers, Request, Response
+from passavant_protocol.http import MAX_BODY_BYTES, Headers, Request, Response, escaped
 from passavant_protocol.urls import Origin
 
 _CONTENT_TYPE = ("content-type", "application/grpc")
@@ -38,7 +37,7 @@ class Channels:
             trailers = [("grpc-status", str(code.value[0])), *_fields(await call.trailing_metadata())]
             if code is not grpc.StatusCode.OK:
                 relay.progress.error_code = code.value[0]
-                trailers.append(("grpc-message", quote(await call.details() or "", safe=" ")))
+                trailers.append(("grpc-message", escaped(await call.details() or "")))
             if code is grpc.StatusCode.UNAVAILABLE:  # look the name up again next time, and don't back off
                 self._open.pop((origin, reach), None)
             await (relay.end(trailers) if begun else relay.send(Response(200, head.headers + trailers)))
