@@ -1,137 +1,108 @@
 """From Cedar text to a program that is safe to put in force, or to an error that names the line."""
 
-import json
 import re
-from collections.abc import Collection, Iterable, Iterator
-from difflib import get_close_matches
-from importlib.resources import files
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from fnmatch import fnmatchcase
+from functools import cached_property
+from glob import escape
+from typing import NamedTuple
 
 import cedarpy
 
 from passavant_policies.snapshot import Policy
+from passavant_policies.statements import (
+    PACKS,
+    Meaning,
+    PolicyError,
+    Statement,
+    meaning_of,
+    quoted,
+    statements,
+    suggestion,
+)
 from passavant_protocol.dialects import Operation
-from passavant_protocol.errors import PassavantError
 
-_PACKS = files(__package__) / "packs"
-DEFAULT_PACK = (_PACKS / "default.cedar").read_text("utf-8")
-SCHEMA = cedarpy.Schema.from_str((_PACKS / "schema.cedarschema").read_text("utf-8"))
+__all__ = ["DEFAULT_PACK", "Group", "PolicyError", "Program", "Rule", "compile_policy"]
 
-_STRING_COMMENT_OR_END = re.compile(r'"(?:[^"\\]|\\.)*"|//[^\r\n]*|;')
-_BLANK = re.compile(r"(?:\s+|//[^\r\n]*)*+")
-_RULE_ID = re.compile(r"[\w .:/-]{1,100}")
+DEFAULT_PACK = (PACKS / "default.cedar").read_text("utf-8")
+
+_RULE_ID = re.compile(r"[\w .:/-]{1,200}")
+_LIST_INDEX = re.compile(r"\[\d+\]")
 
 
-class PolicyError(PassavantError):
-    def __init__(self, problem: str, line: int) -> None:
-        super().__init__(problem, line)
-        self.problem, self.line = problem, line
-
-    def __str__(self) -> str:
-        return f"the rule at line {self.line}: {self.problem}"
+class Rule(NamedTuple):
+    name: str
+    statement: Statement
+    meaning: Meaning
 
 
-class Program(NamedTuple):
-    policies: cedarpy.PolicySet
-    names: dict[str, str]  # for each of Cedar's own ids, the rule's @id
-    naming_unsafe: frozenset[str]
-    reaches_tokenize: bool  # some permit covers that rung
-    reads: frozenset[str]  # the attributes that any rule looks at
+class Group:
+    """Rules that Cedar evaluates together."""
 
-    def named_in(self, errors: Iterable[str]) -> tuple[str, ...]:
-        mentioned = re.findall(r"`(policy\d+)`", " ".join(errors))
-        return tuple(sorted({self.names[each] for each in mentioned if each in self.names}))
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self.by_cedar_id = {f"policy{number}": rule for number, rule in enumerate(rules)}
+
+    @cached_property
+    def policies(self) -> cedarpy.PolicySet:
+        return cedarpy.PolicySet.from_str("\n".join(r.statement.text for r in self.by_cedar_id.values()))
+
+
+class Program:
+    """Rules by their scope, so that a request costs only those that could apply to it."""
+
+    def __init__(self, own: Sequence[Rule], others: Sequence[Rule]) -> None:
+        self.own = own  # the team's, without the default pack and the exceptions
+        self.rules = [*others, *own]
+        scoped: dict[tuple[str, str | None, str | None], list[Rule]] = defaultdict(list)
+        for rule in self.rules:
+            for action in rule.meaning.actions:
+                scoped[action, rule.meaning.principal, rule.meaning.resource].append(rule)
+        self._groups = {scope: Group(rules) for scope, rules in scoped.items()}
+
+    def groups(self, principal: str, action: str, resource: str) -> list[Group]:
+        scopes = [(action, one, other) for one in (None, principal) for other in (None, resource)]
+        return [self._groups[scope] for scope in scopes if scope in self._groups]
 
 
 def compile_policy(policy: Policy, class_names: Collection[str]) -> Program:
     vocabulary = {"class": class_names, "zone": ("local", "remote"), "operation": tuple(map(str, Operation))}
-    statements = [*_statements(DEFAULT_PACK if policy.defaults else ""), *_statements(policy.cedar)]
-    names: dict[str, str] = {}
-    taken: set[str] = set()
-    naming_unsafe, reaches_tokenize = set(), False
-    reads: set[str] = set()
-    for number, (line, text) in enumerate(statements):
-        rule = _validated(text, line)
-        name = rule.get("annotations", {}).get("id") or f"line-{line}"
-        if not _RULE_ID.fullmatch(name):
-            raise PolicyError("an @id is at most 100 letters, digits, spaces and . : / - _", line)
-        if name in taken and not name.startswith("line-"):
-            raise PolicyError(f'another rule has the @id "{name}" too', line)
-        taken.add(name)
-        names[f"policy{number}"] = name
-        _check_words(rule, vocabulary, line)
-        actions = {node["id"] for node in _nodes(rule["action"]) if "id" in node}
-        if "disclose_unsafe" in actions:
-            naming_unsafe.add(f"policy{number}")
-        reaches_tokenize |= rule["effect"] == "permit" and (
-            not actions or bool(actions & {"tokenize", "cross"})
-        )
-        reads.update(node["attr"] for node in _nodes(rule) if isinstance(node.get("attr"), str))
-        if _takes_whole_context(rule):
-            reads |= {"path", "reviewed"}
-    policies = cedarpy.PolicySet.from_str("\n".join(text for _, text in statements))
-    return Program(policies, names, frozenset(naming_unsafe), reaches_tokenize, frozenset(reads))
+    defaults = list(_rules(DEFAULT_PACK if policy.defaults else ""))
+    taken = {rule.name for rule in defaults}
+    own = []
+    for rule in _rules(policy.cedar):
+        if not _RULE_ID.fullmatch(rule.name):
+            raise PolicyError(
+                "an @id is at most 200 letters, digits, spaces and . : / - _", rule.statement.line
+            )
+        if rule.meaning.id and rule.name in taken:
+            where = "the default pack" if rule.name in (each.name for each in defaults) else "another rule"
+            raise PolicyError(f'{where} has the @id "{rule.name}" too', rule.statement.line)
+        taken.add(rule.name)
+        _check_words(rule, vocabulary)
+        own.append(rule)
+    # An exception may outlive its class, and then permits nothing.
+    return Program(own, [*defaults, *(rule for each in policy.exceptions for rule in _rules(each.cedar))])
 
 
-def _statements(text: str) -> Iterator[tuple[int, str]]:
-    """Each rule with its first line. Cedar's own errors give no position."""
-    ends = [token.end() for token in _STRING_COMMENT_OR_END.finditer(text) if token[0] == ";"]
-    line = 1
-    for start, end in zip([0, *ends], [*ends, len(text)], strict=True):
-        statement = text[start:end]
-        rule = _BLANK.sub("", statement, count=1)
-        if rule:
-            yield line + statement.count("\n") - rule.count("\n"), rule
-        line += statement.count("\n")
+def _rules(text: str) -> Iterator[Rule]:
+    for statement in statements(text):
+        meaning = meaning_of(statement)
+        yield Rule(meaning.id or f"line-{statement.line}", statement, meaning)
 
 
-def _validated(text: str, line: int) -> dict[str, Any]:
-    try:
-        parsed = json.loads(cedarpy.policies_to_json_str(text))
-    except ValueError as error:
-        hint = "" if text.endswith(";") else ' (a rule ends with ";")'
-        raise PolicyError(f"{error}{hint}", line) from None
-    if parsed["templates"]:
-        raise PolicyError("templates (?principal, ?resource) are not supported", line)
-    rule: dict[str, Any] = parsed["staticPolicies"]["policy0"]
-    if rule["action"] == {"op": "==", "entity": {"type": "Action", "id": "cross"}}:
-        raise PolicyError('"cross" is a group, so this never applies: write action in Action::"cross"', line)
-    for problem in cedarpy.validate_policies(text, SCHEMA).errors:
-        raise PolicyError(problem.error.removeprefix("for policy `policy0`, "), line)
-    return rule
-
-
-def _check_words(rule: dict[str, Any], vocabulary: dict[str, Collection[str]], line: int) -> None:
+def _check_words(rule: Rule, vocabulary: dict[str, Collection[str]]) -> None:
     """A misspelt class is valid Cedar, and a forbid that names one would silently never apply."""
-    for node in _nodes(rule["conditions"]):
-        for sides in (node[operator] for operator in ("==", "!=", "contains") if operator in node):
-            for one, other in ((sides["left"], sides["right"]), (sides["right"], sides["left"])):
-                attribute = one.get(".", {}).get("attr")
-                for word in (each.get("Value") for each in other.get("Set", [other])):
-                    if (
-                        attribute in vocabulary
-                        and isinstance(word, str)
-                        and word not in vocabulary[attribute]
-                    ):
-                        raise PolicyError(_unknown(attribute, word, vocabulary[attribute]), line)
-
-
-def _unknown(attribute: str, word: str, known: Collection[str]) -> str:
-    by_lower = {each.lower(): each for each in known}
-    close = get_close_matches(word.lower(), by_lower, n=1)
-    hint = f'did you mean "{by_lower[close[0]]}"?' if close else f"choose from {', '.join(known)}"
-    return f"there is no {attribute} {json.dumps(word)}: {hint}"
-
-
-def _takes_whole_context(rule: dict[str, Any]) -> bool:
-    context = {"Var": "context"}
-    nodes = list(_nodes(rule))
-    return nodes.count(context) > sum(node.get("left") == context and "attr" in node for node in nodes)
-
-
-def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
-    if isinstance(tree, dict):
-        yield tree
-    if isinstance(tree, dict | list):
-        for child in tree.values() if isinstance(tree, dict) else tree:
-            yield from _nodes(child)
+    patterns = [(attribute, "*".join(texts)) for attribute, texts in rule.meaning.patterns]
+    for attribute, word in rule.meaning.words:
+        if (known := vocabulary.get(attribute)) and word not in known:
+            hint = suggestion(word, known) or f": choose from {', '.join(known)}"
+            raise PolicyError(f"there is no {attribute} {quoted(word)}{hint}", rule.statement.line_of(word))
+    for attribute, word in patterns:
+        glob = "*".join(map(escape, word.split("*")))
+        if (known := vocabulary.get(attribute)) and not any(fnmatchcase(each, glob) for each in known):
+            raise PolicyError(f"no {attribute} is like {quoted(word)}", rule.statement.line_of(word))
+    for attribute, word in (*rule.meaning.words, *patterns):
+        if attribute == "path" and _LIST_INDEX.search(word):
+            problem = f"a path has no list positions: write {quoted(_LIST_INDEX.sub('[]', word))}"
+            raise PolicyError(problem, rule.statement.line_of(word))

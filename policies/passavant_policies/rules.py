@@ -1,15 +1,17 @@
 """A policy version, parsed once, answering who may call whom and what may cross."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import cedarpy
 
-from passavant_policies.cedar import SCHEMA, compile_policy
+from passavant_policies.cedar import Group, compile_policy
 from passavant_policies.classes import DataClass
 from passavant_policies.snapshot import Party, Policy
+from passavant_policies.statements import SCHEMA
 
 if TYPE_CHECKING:
     from passavant_policies.detect import Detector
@@ -30,8 +32,8 @@ class Ruling(NamedTuple):
     failed: bool = False  # a rule could not be evaluated
 
 
-_LADDER = (Action.DISCLOSE, Action.TOKENIZE, Action.MASK, Action.REDACT)
-_UNSAFE = (DataClass.SECRET, DataClass.UNINSPECTABLE)
+LADDER = (Action.DISCLOSE, Action.TOKENIZE, Action.MASK, Action.REDACT)
+UNSAFE = (DataClass.SECRET, DataClass.UNINSPECTABLE)
 _CACHED_RULINGS = 65_536
 _MOST_RULES_NAMED = 5
 
@@ -43,17 +45,18 @@ class Rules:
         self.policy = policy
         own_classes = sorted(self.detector.class_names) if policy.classes else []
         self.class_names = (*map(str, DataClass), *own_classes)
-        self._program = compile_policy(policy, self.class_names)
+        self.program = compile_policy(policy, self.class_names)
+        meanings = [rule.meaning for rule in self.program.rules]
+        self.reads_reviewed = any("reviewed" in meaning.reads for meaning in meanings)
+        self._paths_matter_to = {meaning.resource for meaning in meanings if "path" in meaning.reads}
+        self.reads_path = bool(self._paths_matter_to)
         self.may_call = lru_cache(_CACHED_RULINGS)(self._may_call)
-        self.reads_reviewed = "reviewed" in self._program.reads
         self.may_tokenize = lru_cache(_CACHED_RULINGS)(self._may_tokenize)
         self._climb = lru_cache(_CACHED_RULINGS)(self._first_permitted_rung)
 
-    @cached_property
+    @property
     def detector(self) -> "Detector":
-        from passavant_policies.detect import Detector  # the registry rarely needs its model
-
-        return Detector(self.policy.classes)
+        return _detector(self.policy.classes)
 
     def may_pass(self, caller: Party, host_port: str) -> Ruling:
         return self._ask(caller, "passthrough", Party(host_port), {})
@@ -63,8 +66,21 @@ class Rules:
     ) -> Ruling:
         """What becomes of a value of this class on its way from `sender` to `receiver`."""
         return self._climb(
-            sender, receiver, data_class, path if "path" in self._program.reads else "", reviewed
+            sender, receiver, data_class, path if self._path_matters(receiver) else "", reviewed
         )
+
+    def rung(
+        self, sender: Party, receiver: Party, data_class: str, path: str, rung: Action, reviewed: bool = False
+    ) -> Ruling:
+        """Whether one rung is permitted, whatever those above it are."""
+        context = {"class": data_class, "path": path, "reviewed": reviewed}
+        ruling = self._ask(sender, rung, receiver, context)
+        if rung is Action.DISCLOSE and data_class in UNSAFE and not _is_forbidden(ruling):
+            return self._ask(sender, "disclose_unsafe", receiver, context)
+        return ruling
+
+    def _path_matters(self, receiver: Party) -> bool:
+        return None in self._paths_matter_to or receiver.name in self._paths_matter_to
 
     def _may_call(
         self, caller: Party, agent: Party, operation: str = "send", reviewed: bool = False
@@ -73,19 +89,17 @@ class Rules:
 
     def _may_tokenize(self, caller: Party, agent: Party) -> bool:
         """False only if no message between the two can hold a token."""
-        if self._program.reads & {"path", "reviewed"}:
-            return self._program.reaches_tokenize
+        if self.reads_reviewed or self._path_matters(agent):
+            groups = self.program.groups(caller.name, Action.TOKENIZE, agent.name)
+            return any(rule.meaning.permits for group in groups for rule in group.by_cedar_id.values())
         return any(self.ladder(caller, agent, name).action is Action.TOKENIZE for name in self.class_names)
 
     def _first_permitted_rung(
         self, sender: Party, receiver: Party, data_class: str, path: str, reviewed: bool
     ) -> Ruling:
-        context = {"class": data_class, "path": path, "reviewed": reviewed}
         forbids: dict[str, None] = {}
-        for rung in _LADDER:
-            ruling = self._ask(sender, rung, receiver, context)
-            if rung is Action.DISCLOSE and data_class in _UNSAFE and not _is_forbidden(ruling):
-                ruling = self._ask(sender, "disclose_unsafe", receiver, context)
+        for rung in LADDER:
+            ruling = self.rung(sender, receiver, data_class, path, rung, reviewed)
             if ruling.failed:
                 return ruling
             if ruling.action is Action.ALLOW:
@@ -94,26 +108,45 @@ class Rules:
         return Ruling(Action.REFUSE, tuple(forbids))
 
     def _ask(self, principal: Party, action: str, resource: Party, context: Mapping[str, object]) -> Ruling:
-        request = {
-            "principal": _uid(principal),
-            "action": {"type": "Action", "id": str(action)},
-            "resource": _uid(resource),
-            "context": dict(context),
-        }
-        answer = cedarpy.is_authorized(
-            request, self._program.policies, _entities(principal, resource), SCHEMA
-        )
-        # Cedar skips a forbid that fails to evaluate, and would then allow.
-        if answer.diagnostics.errors or answer.decision is cedarpy.Decision.NoDecision:
-            return Ruling(Action.REFUSE, self._program.named_in(answer.diagnostics.errors), failed=True)
-        reasons = answer.diagnostics.reasons
-        if answer.allowed and action == "disclose_unsafe":  # no broad permit opens it
-            reasons = [reason for reason in reasons if reason in self._program.naming_unsafe]
-        names = tuple(sorted(self._program.names[reason] for reason in reasons)[:_MOST_RULES_NAMED])
-        return Ruling(Action.ALLOW if answer.allowed and names else Action.REFUSE, names)
+        groups = self.program.groups(principal.name, action, resource.name)
+        return ask(groups, principal, action, resource, context)
 
 
 rules_for = lru_cache(maxsize=4)(Rules)
+
+
+def ask(
+    groups: Iterable[Group], principal: Party, action: str, resource: Party, context: Mapping[str, object]
+) -> Ruling:
+    """Cedar's answer for these rules together: some permit applies, and no forbid does."""
+    request = {
+        "principal": _uid(principal),
+        "action": {"type": "Action", "id": str(action)},
+        "resource": _uid(resource),
+        "context": dict(context),
+    }
+    permits: list[str] = []
+    forbids: list[str] = []
+    for group in groups:
+        answer = cedarpy.is_authorized(request, group.policies, _entities(principal, resource), SCHEMA)
+        # Cedar skips a forbid that fails to evaluate, and would then allow.
+        if answer.diagnostics.errors or answer.decision is cedarpy.Decision.NoDecision:
+            failing = group.by_cedar_id.keys() & re.findall(r"`(policy\d+)`", str(answer.diagnostics.errors))
+            return Ruling(Action.REFUSE, _few(group.by_cedar_id[each].name for each in failing), failed=True)
+        names = permits if answer.allowed else forbids
+        names += (group.by_cedar_id[reason].name for reason in answer.diagnostics.reasons)
+    return Ruling(Action.ALLOW if permits and not forbids else Action.REFUSE, _few(forbids or permits))
+
+
+@lru_cache(maxsize=4)
+def _detector(classes: str) -> "Detector":
+    from passavant_policies.detect import Detector  # the registry rarely needs its model
+
+    return Detector(classes)
+
+
+def _few(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(names)[:_MOST_RULES_NAMED])
 
 
 def _is_forbidden(ruling: Ruling) -> bool:

@@ -1,3 +1,4 @@
+// Local callers may call approved agents, local agents see everything, and the rest is redacted.
 // Permits only, so that a team can widen this pack with a permit and tighten it with a forbid.
 
 @id("default-local-callers")

@@ -1,0 +1,20 @@
+// Whatever else permits, personal data is redacted for remote agents without an EEA label such as "country=FR".
+
+@id("eu-residency")
+forbid (principal, action in [Action::"disclose", Action::"tokenize", Action::"mask"], resource)
+when { resource.zone == "remote" }
+unless {
+    resource.labels.containsAny([
+        "country=AT", "country=BE", "country=BG", "country=CY", "country=CZ", "country=DE", "country=DK",
+        "country=EE", "country=ES", "country=FI", "country=FR", "country=GR", "country=HR", "country=HU",
+        "country=IE", "country=IT", "country=LT", "country=LU", "country=LV", "country=MT", "country=NL",
+        "country=PL", "country=PT", "country=RO", "country=SE", "country=SI", "country=SK",
+        // In the European Economic Area, though not in the Union.
+        "country=IS", "country=LI", "country=NO"
+    ])
+};
+
+// An example of what the rule above confines. Put your own permits in its place.
+@id("eu-contact-details")
+permit (principal, action == Action::"disclose", resource)
+when { resource.labels.contains("support") && ["EMAIL", "PHONE"].contains(context.class) };

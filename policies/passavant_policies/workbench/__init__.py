@@ -1,0 +1,1 @@
+"""What a policy would do, known before it does it. Every answer here comes from `decide`."""

@@ -1,0 +1,78 @@
+"""YAML as plain dictionaries, lists and strings, with the line of each value."""
+
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+
+from passavant_protocol.errors import PassavantError
+
+type Place = tuple[str | int, ...]
+
+MAX_VALUES = 500_000  # fifty for each of 10,000 agents; aliases could otherwise multiply without end
+MAX_DEPTH = 16
+_NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
+
+
+class YamlError(PassavantError):
+    pass
+
+
+class Tree:
+    """Every scalar stays text, so a tenant 007 or a label NO means what it says."""
+
+    def __init__(self, text: str, name: str, first_line: int = 1) -> None:
+        self._name, self._first_line = name, first_line
+        self._lines: dict[Place, int] = {(): 0}
+        self._values = 0
+        try:
+            root = YAML(typ="safe", pure=True).compose(text)
+        except MarkedYAMLError as error:
+            line = (error.problem_mark or error.context_mark).line + first_line
+            raise YamlError(f"{name}:{line}: {error.context or 'not valid YAML'}: {error.problem}") from None
+        except (YAMLError, RecursionError):
+            raise YamlError(
+                f"{name}: not valid YAML: it has control characters, or is nested too deep"
+            ) from None
+        self.value = self._plain(root, ()) if root else None
+
+    def where(self, place: Place) -> str:
+        """The file, and the line nearest to that place."""
+        known = next(place[:length] for length in range(len(place), -1, -1) if place[:length] in self._lines)
+        return f"{self._name}:{self._lines[known] + self._first_line}"
+
+    def problem(self, place: Place, message: str) -> str:
+        path = f"{'.'.join(map(str, place))}: " if place else ""
+        return f"{self.where(place)}: {path}{message}"
+
+    def _plain(self, node: Node, place: Place) -> Any:
+        self._values += 1
+        if self._values > MAX_VALUES or len(place) > MAX_DEPTH:
+            raise YamlError(self.problem(place[:2], "too large, or nested too deep"))
+        if isinstance(node, SequenceNode):
+            self._lines |= {(*place, at): item.start_mark.line for at, item in enumerate(node.value)}
+            return [self._plain(item, (*place, at)) for at, item in enumerate(node.value)]
+        if isinstance(node, MappingNode):
+            return self._mapping(node, place)
+        return None if node.tag == _NULL else node.value
+
+    def _mapping(self, node: MappingNode, place: Place) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
+        for key, value in node.value:
+            if not isinstance(key.value, str):
+                raise YamlError(self.problem(place, "a key must be plain text"))
+            here = (*place, key.value)
+            self._lines[here] = key.start_mark.line
+            if key.value in own:
+                raise YamlError(self.problem(here, "is given twice"))
+            plain = self._plain(value, here)
+            if key.tag != _MERGE:
+                own[key.value] = plain
+                continue
+            for source in plain if isinstance(plain, list) else [plain]:
+                if not isinstance(source, dict):
+                    raise YamlError(self.problem(here, "only mappings can be merged"))
+                merged = source | merged
+        return merged | own
