@@ -17,7 +17,7 @@ from typing import NamedTuple
 from passavant_policies.detect import Detector
 from passavant_policies.pieces import Piece
 
-CLEAN = """The committee reviewed the quarterly figures and agreed to keep the current pricing for standard products.
+CLEAN = """The committee reviewed the quarterly figures and agreed to keep the current pricing.
 Demand in the northern region rose by {n} percent, while delivery times stayed within the agreed window.
 Please compare the three offers and rank them by total cost over {n} years.
 The property is a detached house with a garden, built in 19{n} and recently renovated.

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import compress, count, pairwise
 
@@ -12,7 +12,7 @@ from passavant_policies.detect.echo import echoes
 from passavant_policies.detect.evidence import from_fields, with_phones
 from passavant_policies.detect.fields import Fields
 from passavant_policies.detect.folding import EDGE
-from passavant_policies.detect.names import Names
+from passavant_policies.detect.names import Names, Standing, standing
 from passavant_policies.detect.own import OwnClasses
 from passavant_policies.detect.places import Places
 from passavant_policies.detect.reading import Reading
@@ -70,13 +70,19 @@ class Detector:
         paths = [piece.fields for piece in pieces]
         telling = compress(count(), map(self._fields.__getitem__, paths))
         fields = [(paths[i], *reading.from_original(*places.span(i))) for i in telling]
-        spans = self._find(reading, fields, depth)
+
+        def standing_at(offset: int) -> Standing:
+            return standing(pieces, places.index(reading.to_original(offset, offset + 1)[0]))
+
+        spans = self._find(reading, fields, standing_at, depth)
         hits = [
             hit for start, end, name in spans for hit in places.cut(*reading.to_original(start, end), name)
         ]
         return _rejoin(hits, texts, runs) if runs else hits
 
-    def _find(self, reading: Reading, fields: list[layout.Field], depth: int) -> list[Span]:
+    def _find(
+        self, reading: Reading, fields: list[layout.Field], standing_at: Callable[[int], Standing], depth: int
+    ) -> list[Span]:
         text = reading.text
         spans = self._own.matches(text)
         for rule, ends in (*self._shapes.scan(text), *self._labels.scan(reading.spaced)):
@@ -88,7 +94,7 @@ class Detector:
                 fields += (layout.pairs if rule == "pairs" else layout.tables)(text, ends, self._fields)
         bounds = word_bounds(reading.spaced)
         names = Names(self._tagger, reading, *bounds)
-        spans += with_phones(text, names.spans())
+        spans += with_phones(text, names.spans(standing_at))
         spans += from_fields(text, fields, self._fields, names.any_within)
         if self._own.words:
             spans += self._own.words.find(reading.spaced, *bounds)

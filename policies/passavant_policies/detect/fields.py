@@ -35,9 +35,10 @@ _VALUES = word_set("value valeur val answer reponse valuestring")
 _LABELS = word_set("key type label field system question cle champ libelle attribute")
 _NOTHING = re.compile(
     rb"(?i)[^a-z\d\x80-\x9f]*+(?:null|none|nil|true|false|yes|no|oui|non|n/?a|unknown|inconnue?|aucune?"
-    rb"|neant|tbd|string|str|anonymous|totals?|text|date|boolean|enabled|disabled|reset|changed"
+    rb"|neant|tbd|string|str|anonymous|nkd?a|see \w+|totals?|text|date|boolean|enabled|disabled|reset|changed"
     rb"|number|integer|required|requis|obligatoire|optional|redacted|hidden|missing|pending|verified|provided"
-    rb"|expired|invalid|valid|ok|healthy|x+|(?:not|non|no) [a-z ]{1,30}|\{\{.{0,60}\}\}|<[a-z_ ]{1,40}>)?[^a-z\d\x80-\x9f]*"
+    rb"|expired|invalid|valid|ok|healthy|x+|(?:not|non|no) [a-z ]{1,30}|\{\{.{0,60}\}\}"
+    rb"|<[a-z_ ]{1,40}>)?[^a-z\d\x80-\x9f]*"
 )
 _NO_AMOUNT = r"(?!\d+\.\d\d\Z|0\.|\d{4}-\d\d-\d\d(?!\d))"  # nor a date
 _AN_ID = _NO_AMOUNT + r"(?=(?:\D{0,12}\d){4}|[A-Z]+\d[A-Z\d]{6})[A-Za-z\d][A-Za-z\d ./+-]{4,34}"

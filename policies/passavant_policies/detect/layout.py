@@ -15,7 +15,8 @@ MAX_COLUMNS = 500
 # Matched against the text reversed, because a trigger marks where a key ends.
 _KEY_BACKWARDS = re.compile(
     rb"[ ]?[*]{0,2}(?:([\"'])(?P<quoted>[^\"\n\x1e]{1,60}?)\1"
-    rb"|(?P<bare>[\w\xb0()'-]{1,40}+(?:[ .][\w\xb0()'-]{1,24}+){0,4}))(?P<indent>[ *#>-]{0,40}+(?=[\n\x1e]|\Z))?"
+    rb"|(?P<bare>[\w\xb0()'-]{1,40}+(?:[ .][\w\xb0()'-]{1,24}+){0,4}))(?P<indent>[ *#>-]{0,40}+"
+    rb"(?=[\n\x1e]|\Z))?"
 )
 _VALUE = re.compile(
     rb"[* \t]{0,12}+(?:\"(?P<double>[^\"\x1e]{0,2000}+)\"|'(?P<single>[^'\n\x1e]{0,2000}+)'(?!\w)"

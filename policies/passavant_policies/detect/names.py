@@ -2,24 +2,38 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from enum import Enum, auto
+
+import numpy as np
 
 from passavant_policies.classes import DataClass
+from passavant_policies.detect.fields import names_personal_field
 from passavant_policies.detect.reading import Reading
 from passavant_policies.detect.spans import Span
 from passavant_policies.detect.tagger import Array, Tagger
+from passavant_policies.pieces import Piece
 
-# Log-odds that a word needs: by itself, and beside a name or in a field called "name".
-LIKELY = -0.4
+# Log-odds that a word needs: beside a name or in a field called "name"; in a sentence; alone, in lower case.
 POSSIBLE = -2.8
+LIKELY = -0.4
+CERTAIN = 3.0
 
-_PARTICLES = rb"(?:van|von|der|den|de|del|della|di|da|das|dos|du|la|le|los|las|y|ni|ter|ten|bin|bint|ibn|ben|al|el|af|zu)"
+_PARTICLES = (
+    rb"(?:van|von|der|den|de|del|della|di|da|das|dos|du|la|le|los|las|y"
+    rb"|ni|ter|ten|bin|bint|ibn|ben|al|el|af|zu)"
+)
 _WITHIN_A_NAME = re.compile(
     rb"[ '-]|(?:(?<=\b[A-Z])|(?<=St))\. ?| (?:%s[ -]){1,2}(?:[dl]')?| d'" % _PARTICLES
 )
-_LEADING = re.compile(rb"(?:\b(?:van|von|al|el|bin|ibn)[ -](?:de[rn]? )?|\b[OND]'|(?:\b[A-LN-Z]\. ?){1,2})\Z")
+_LEADING = re.compile(
+    rb"(?:\b(?:van|von|al|el|bin|ibn)[ -](?:de[rn]? )?|\b[OND]'|(?:(?<=M\. )|(?<=Mme ))d[eu] |"
+    rb"(?:\b[A-LN-Z]\. ?){1,2})\Z"
+)
 _TRAILING = re.compile(rb",? (?:Jr|Sr|III?|IV)\b|(?:-[A-Z][a-z]+)+")
 _SPELT_OUT = re.compile(rb"[A-Za-z]{2}")  # initials alone name nobody
+_A_JSON_KEY = re.compile(rb'\w{1,40}" ?:')
+_IDENTIFIER = re.compile(r"[\w.-]{1,60}")
 _RUN = re.compile(rb"[\w+/-]+")
 _HUMP = re.compile(rb"[a-z\d](?=[A-Z])|\d(?=[a-z])")
 _TITLES = re.compile(
@@ -31,8 +45,16 @@ _OF_AN_ID = re.compile(
 )
 
 
+class Standing(Enum):
+    """What kind of piece a word stands in."""
+
+    TEXT = auto()
+    KEY = auto()
+    ALONE = auto()  # one word without a field: the key of a flag, a protocol's value or a short answer
+
+
 def _in_noise(text: bytes, start: int, end: int) -> bool:
-    """Whether these letters are a stretch of a random id or signature, which has capitals inside its words."""
+    """Whether these letters are part of a random id or signature, which has capitals inside its words."""
     if text[start - 1] not in b"-_+/" and text[end] not in b"-_+/":
         return False
     before, after = _RUN.match(text[max(0, start - 40) : start][::-1]), _RUN.match(text, end, end + 40)
@@ -40,9 +62,17 @@ def _in_noise(text: bytes, start: int, end: int) -> bool:
     return b" " not in run and len(_HUMP.findall(run)) >= 3
 
 
+def standing(pieces: Sequence[Piece], index: int) -> Standing:
+    if index >= len(pieces) or pieces[index].fields or not _IDENTIFIER.fullmatch(text := pieces[index].text):
+        return Standing.TEXT
+    if names_personal_field(text) or any(text in piece.fields for piece in pieces[index + 1 : index + 8]):
+        return Standing.KEY
+    return Standing.ALONE
+
+
 class Names:
     def __init__(self, tagger: Tagger, reading: Reading, starts: Array, ends: Array) -> None:
-        self._text = reading.text
+        self._tagger, self._text, self._accented = tagger, reading.text, reading.accented
         found, odds = tagger.odds(reading.accented, starts, ends)
         possible = (odds > POSSIBLE).nonzero()[0]
         self._words: list[tuple[int, int, float]] = []
@@ -61,16 +91,27 @@ class Names:
         """Whether a word there could be a name, given other evidence."""
         return bisect_left(self._words, (start,)) < bisect_left(self._words, (end,))
 
-    def spans(self) -> Iterator[Span]:
+    def _is_machinery(
+        self, start: int, end: int, odds: float, standing_at: Callable[[int], Standing]
+    ) -> bool:
+        """A key taken for a name breaks the receiver's schema, and "iban", "max" and "bill" are all names."""
+        text = self._text
+        where = Standing.KEY if _A_JSON_KEY.match(text, start) else standing_at(start)
+        if text[start : start + 1].islower() and where is not Standing.TEXT:
+            return where is Standing.KEY or odds < CERTAIN
+        if where is Standing.KEY and self._tagger.are_common(self._accented, *np.array([[start], [end]]))[0]:
+            return True
+        return _in_noise(text, start, end)
+
+    def spans(self, standing_at: Callable[[int], Standing]) -> Iterator[Span]:
         text = self._text
         for start, end, odds in self._runs():
-            if odds > LIKELY and _SPELT_OUT.search(text, start, end) and not _in_noise(text, start, end):
-                leading, trailing = _LEADING.search(text, start - 8, start), _TRAILING.match(text, end)
-                yield (
-                    leading.start() if leading else start,
-                    trailing.end() if trailing else end,
-                    DataClass.PERSON,
-                )
+            if odds <= LIKELY or not _SPELT_OUT.search(text, start, end):
+                continue
+            if b" " not in text[start - 1 : end + 1] and self._is_machinery(start, end, odds, standing_at):
+                continue
+            leading, trailing = _LEADING.search(text, start - 8, start), _TRAILING.match(text, end)
+            yield leading.start() if leading else start, trailing.end() if trailing else end, DataClass.PERSON
 
     def _runs(self) -> list[tuple[int, int, float]]:
         """Neighbouring words as one, with the odds of the likeliest."""

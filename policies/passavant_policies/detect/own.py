@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import re2
-from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode, YAMLError
+from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.error import YAMLError
 
 from passavant_policies.classes import DataClass
 from passavant_policies.detect.folding import EDGE, FOREIGN, UNACCENTED, fold, plain_words
@@ -26,12 +27,12 @@ def _error(node: Node, cause: str) -> ClassesError:
     return ClassesError(f"classes, line {node.start_mark.line + 1}: {cause}")
 
 
-def _is_empty(node: Node | None) -> bool:
-    return node is None or (isinstance(node, ScalarNode) and not node.value)
+def _is_empty(node: Node) -> bool:
+    return isinstance(node, ScalarNode) and not node.value
 
 
-def _entries(node: Node, what: str, known: tuple[str, ...] = ()) -> Iterator[tuple[str, Node, Node]]:
-    if _is_empty(node):
+def _entries(node: Node | None, what: str, known: tuple[str, ...] = ()) -> Iterator[tuple[str, Node, Node]]:
+    if node is None or _is_empty(node):
         return
     if not isinstance(node, MappingNode):
         raise _error(node, f"expected {what}")

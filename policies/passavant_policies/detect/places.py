@@ -20,10 +20,13 @@ class Places:
     def span(self, index: int) -> tuple[int, int]:
         return self._starts[index], self._starts[index + 1] - self._gap
 
+    def index(self, offset: int) -> int:
+        return max(0, bisect_right(self._starts, offset) - 1)
+
     def cut(self, start: int, end: int, data_class: str) -> Iterator[Hit]:
         """A hit in each text that the span touches."""
         starts = self._starts
-        for index in range(max(0, bisect_right(starts, start) - 1), len(self._texts)):
+        for index in range(self.index(start), len(self._texts)):
             if (first := starts[index]) >= end:
                 return
             left, right = max(start - first, 0), min(end - first, len(self._texts[index]))

@@ -37,14 +37,15 @@ class _Edit:
         self.after = array("q", [0, 0])
 
     def apply[T: (str, bytes)](self, text: T, changes: Iterable[tuple[re.Match[T], T]]) -> T:
-        parts = []
+        parts: list[T] = []
         for match, replacement in changes:
             kept = text[self.before[-1] : match.start()]
             start = self.after[-1] + len(kept)
-            parts += [kept, replacement]
+            parts.extend((kept, replacement))
             self.before.extend(match.span())
             self.after.extend((start, start + len(replacement)))
-        return text[:0].join([*parts, text[self.before[-1] :]])
+        parts.append(text[self.before[-1] :])
+        return text[:0].join(parts)
 
 
 def _carry(start: int, end: int, source: "array[int]", target: "array[int]") -> tuple[int, int]:

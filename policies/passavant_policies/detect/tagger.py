@@ -91,20 +91,24 @@ class Lexicon:
 
     def __init__(self, tables: Mapping[str, Array]) -> None:
         self._shifts, self._slots = tables["shifts"], tables["slots"]
-        # Rows before `common` are words mostly written in lower case; those before `everyday` are no names then.
+        # Rows before `common` are words mostly written in lower case; those before `everyday` are no names
+        # then.
         everyday, self.common, self.unknown = tables["tiers"].tolist()
         self._least_row = np.full(256, self.unknown + 1)
         self._least_row[[ord("A"), ord("a"), ord("é")]] = 0, everyday, everyday
 
     def rows(self, keys: Array) -> Array:
         buckets, slots, checks = key_parts(keys)
-        # A slot holds a row mixed with its word's check, so another word's check makes it too large to be one.
+        # A slot holds a row mixed with its word's check, so another word's check makes it too large to be
+        # one.
         checks ^= self._slots.take(slots ^ self._shifts.take(buckets))
-        return np.minimum(checks, self.unknown, out=checks)
+        np.minimum(checks, self.unknown, out=checks)
+        return checks
 
     def candidates(self, rows: Array, initials: Array) -> Array:
         """Words with a capital, and others that may be names. The network sees no more than these."""
-        return (rows >= self._least_row.take(initials, mode="clip")).nonzero()[0]
+        chosen: Array = rows >= self._least_row.take(initials, mode="clip")
+        return chosen.nonzero()[0]
 
 
 class Tagger:
@@ -116,7 +120,8 @@ class Tagger:
 
     def are_common(self, accented: bytes, starts: Array, ends: Array) -> Array:
         """Whether each of these words is usually written in lower case."""
-        return self.lexicon.rows(features(accented, starts, ends).keys) < self.lexicon.common
+        common: Array = self.lexicon.rows(features(accented, starts, ends).keys) < self.lexicon.common
+        return common
 
     def odds(self, accented: bytes, starts: Array, ends: Array) -> tuple[Array, Array]:
         """The words that may be part of a person's name, by index, and the log-odds that each is."""

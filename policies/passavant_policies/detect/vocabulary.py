@@ -14,16 +14,16 @@ def word_set(text: str) -> frozenset[str]:
 # These are labels in prose as well as names of fields.
 NATIONAL_IDS = terms("""
     ssn, social security, itin, tin, taxpayer, tax id, tax number, tax identification, tax reference,
-    tax file number, sin, social insurance, nas, assurance sociale, national insurance, nino, ni number, ni no,
-    utr, nhs, chi number, medicare, mbi, medicaid, health card, health number, ohip, ramq, assurance maladie,
-    national id, national number, national register, national registry, identity card, id card,
-    identity number, personal number, residence permit, resident card, green card, alien number, uscis, brp,
-    nir, securite sociale, secu, numero ss, n ss, num ss, nss, insee, carte vitale, numero fiscal, n fiscal,
-    identifiant fiscal, spi, carte d identite, carte identite, carte nationale, piece d identite, cni,
-    titre de sejour, carte de sejour, titre sejour, numero etranger, registre national, numero national, niss,
-    avs, ahv, bsn, burgerservicenummer, dni, nie, nif, codice fiscale, fiscal code, pesel, pps, ppsn,
-    steuer id, steueridentifikationsnummer, idnr, personalausweis, sozialversicherungsnummer, personnummer,
-    cpr, cnp, aadhaar, cpf, curp""")
+    tax file number, sin, social insurance, nas, assurance sociale, national insurance, nino, ni number,
+    ni no, utr, nhs, chi number, medicare, mbi, medicaid, health card, health number, ohip, ramq,
+    assurance maladie, national id, national number, national register, national registry, identity card,
+    id card, identity number, personal number, residence permit, resident card, green card, alien number,
+    uscis, brp, nir, securite sociale, secu, numero ss, n ss, num ss, nss, insee, carte vitale,
+    numero fiscal, n fiscal, identifiant fiscal, spi, carte d identite, carte identite, carte nationale,
+    piece d identite, cni, titre de sejour, carte de sejour, titre sejour, numero etranger,
+    registre national, numero national, niss, avs, ahv, bsn, burgerservicenummer, dni, nie, nif,
+    codice fiscale, fiscal code, pesel, pps, ppsn, steuer id, steueridentifikationsnummer, idnr,
+    personalausweis, sozialversicherungsnummer, personnummer, cpr, cnp, aadhaar, cpf, curp""")
 PASSPORTS = terms("passport, passports, passeport, passeports, reisepass, pasaporte")
 LICENCES = terms("""
     driver s license, driver s licence, drivers license, drivers licence, driver license, driver licence,
@@ -36,8 +36,8 @@ ACCOUNTS = terms("""
     compte courant, compte cheques, rib, bban, folio, kontonummer""")
 CARDS = terms("card number, card no, credit card, debit card, carte bancaire, numero de carte, numero carte")
 PHONES = terms("""
-    phone, telephone, tel, mobile, cell, cellphone, fax, whatsapp, landline, portable, cellulaire, gsm, msisdn,
-    contact number, callback number""")
+    phone, telephone, tel, mobile, cell, cellphone, fax, whatsapp, landline, portable, cellulaire, gsm,
+    msisdn, contact number, callback number""")
 CALLS = terms("""
     call, called, calling, text, reach, reached, ring, dial, sms, my number, his number, her number,
     joindre, joignable, appeler, appelez, rappeler, rappelez, mon numero, son numero""")
@@ -56,23 +56,23 @@ PINS = terms("""
     code d acces, sms code, code sms, code recu, login code,
     digicode, nip""")
 FINANCES = terms("""
-    credit score, credit rating, fico, fico score, income, salary, wages, net worth, net pay, gross pay, debts,
-    monthly debt, total debt, account balance, bank balance, debt to income, dti, salaire, salaires, revenu,
-    revenus, revenu fiscal de reference, remuneration, dettes, cote de credit, score de credit,
-    solde du compte""")
+    credit score, credit rating, fico, fico score, income, salary, wages, net worth, net pay, gross pay,
+    debts, monthly debt, total debt, account balance, bank balance, debt to income, dti, salaire,
+    salaires, revenu, revenus, revenu fiscal de reference, remuneration, dettes, cote de credit,
+    score de credit, solde du compte""")
 CONDITIONS = terms("""
     diagnosis, diagnoses, allergies, allergy, medication, medications, medical history, medical condition,
-    medical conditions, health condition, blood type, blood group, hiv status, disability, symptoms,
+    medical conditions, health condition, blood type, blood group, hiv status, disabilities, symptoms,
     chief complaint, allergie, pathologie, pathologies, antecedents, groupe sanguin, medicaments, symptomes,
     traitement en cours""")
 
 # Names of fields, wherever they stand in a key: `applicantDateOfBirth`, `salaire_net`.
 FIELDS: dict[str, tuple[str, ...]] = {
     DataClass.PERSON: terms("""
-        first name, last name, middle name, given name, given names, family name, surname, forename, forenames,
-        maiden name, fname, lname, nickname, prenom, prenoms, nom de famille, nom famille, nom de naissance,
-        nom naissance, nom de jeune fille, nom d usage, nom usage, nom complet, patronyme, name on card,
-        cardholder, account holder, next of kin"""),
+        first name, last name, middle name, given name, given names, family name, surname, forename,
+        forenames, maiden name, fname, lname, nickname, prenom, prenoms, nom de famille, nom famille,
+        nom de naissance, nom naissance, nom de jeune fille, nom d usage, nom usage, nom complet,
+        patronyme, name on card, cardholder, account holder, next of kin"""),
     DataClass.EMAIL: terms("email, emails, courriel, email address, adresse email, adresse mail"),
     DataClass.PHONE: (*PHONES, "phones"),
     DataClass.CARD: (*CARDS, "cc number"),
@@ -115,14 +115,15 @@ ABOUT = word_set("""
     mac server host bind listen wallet contract memory web base phase last4 masked id uuid name nom date
     operating fixed statement check checks verification level color colour style index schema properties""")
 ROLES = word_set("""
-    applicant coapplicant borrower coborrower customer client patient user person people employee member holder
-    policyholder owner contact spouse partner child children dependent dependant beneficiary beneficiaries
-    guarantor cosigner tenant landlord buyer seller passenger traveler traveller guest driver insured claimant
-    witness doctor physician nurse recipient sender payee payer author candidate student parent mother father
-    guardian manager signer signatory subscriber caller attendee resident individual kin assignee reviewer
-    emprunteur coemprunteur demandeur assure assuree souscripteur titulaire beneficiaire conjoint enfant
-    locataire proprietaire salarie employe utilisateur personne patiente cliente medecin conducteur passager
-    voyageur destinataire expediteur garant adherent candidat temoin auteur acheteur vendeur""")
+    applicant coapplicant borrower coborrower customer client patient user person people employee member
+    holder policyholder owner contact spouse partner child children dependent dependant beneficiary
+    beneficiaries guarantor cosigner tenant landlord buyer seller passenger traveler traveller guest
+    driver insured claimant witness doctor physician nurse recipient sender payee payer author candidate
+    student parent mother father guardian manager signer signatory subscriber caller attendee resident
+    individual kin assignee reviewer emprunteur coemprunteur demandeur assure assuree souscripteur
+    titulaire beneficiaire conjoint enfant locataire proprietaire salarie employe utilisateur personne
+    patiente cliente medecin conducteur passager voyageur destinataire expediteur garant adherent candidat
+    temoin auteur acheteur vendeur""")
 THINGS = word_set("""
     skill product item plan company organization organisation org employer bank lender insurer business vendor
     merchant agent tool function model file artifact project service app package campaign store hotel city

@@ -107,12 +107,14 @@ def test_ids_hashes_and_signatures_are_left_alone(found):
 def test_protocol_values_are_left_alone(found):
     values = [
         *("message/send", "SendStreamingMessage", "ROLE_USER", "application/a2a+json; charset=utf-8", "1.0"),
+        *("TASK_STATE_WORKING", "2027-01-02T13:00:00.123Z", "2027-01-02T13:00:00.123456+01:00"),
         *(
             "https://a2a-protocol.org/extensions/traceability/v1",
             "python-httpx/0.28.1",
             "gzip, deflate, zstd",
         ),
-        "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/126.0.6478.1 Safari/537.36",
+        "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like"
+        " Gecko) Chrome/126.0.6478.1 Safari/537.36",
     ]
     assert found(values) == []
     assert [found(value) for value in values] == [[]] * len(values)

@@ -29,7 +29,10 @@ def test_the_example_finds_patterns_words_and_fields(found, source):
 
 
 def test_allowed_values_cross_but_not_others_that_hold_them(found):
-    text = "12 Harbour Street, Bristol BS1 4RN, +44 117 496 0000, Help@mortgages.example, jo.help@mortgages.example"
+    text = (
+        "12 Harbour Street, Bristol BS1 4RN, +44 117 496 0000, Help@mortgages.example,"
+        " jo.help@mortgages.example"
+    )
     assert len(found(text)) == 4
     assert found(text, Detector(EXAMPLE)) == [("EMAIL", "jo.help@mortgages.example")]
 

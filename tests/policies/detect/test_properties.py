@@ -90,7 +90,8 @@ def test_threads_can_share_a_detector(found):
 
 def test_scanning_starts_no_threads():
     program = (
-        "import psutil; from passavant_policies.detect import Detector; from passavant_policies.pieces import Piece;"
+        "import psutil; from passavant_policies.detect import Detector; from"
+        " passavant_policies.pieces import Piece;"
         "Detector().scan([Piece('Ask Maria ' * 9999)]); print(psutil.Process().num_threads())"
     )
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "1\n"
@@ -99,6 +100,9 @@ def test_scanning_starts_no_threads():
 @pytest.mark.parametrize("filler", ["x", " ", "1 ", "é"])
 def test_where_a_value_falls_in_the_text_does_not_matter(found, filler):
     """hyperscan works on blocks of up to 64 bytes, and has missed matches at their edges."""
-    text = "; ada@example.org; 219-09-9999; passport X1234567; 9 Elm Road; postgres://a:b4d-pw@h; 203.0.113.9; pin=1234"
+    text = (
+        "; ada@example.org; 219-09-9999; passport X1234567; 9 Elm"
+        " Road; postgres://a:b4d-pw@h; 203.0.113.9; pin=1234"
+    )
     for length in range(130):
         assert len(found(filler * length + text)) == 7

@@ -1,6 +1,7 @@
 import pytest
 
-RANDOM = "q7Lm2Xc9Vb4Nk8Zt1Hs6Wd3Jf5Rg0YpAe2Ui"  # keys are put together here, so that no scanner takes them for real
+# Keys are put together here, so that no scanner takes them for real.
+RANDOM = "q7Lm2Xc9Vb4Nk8Zt1Hs6Wd3Jf5Rg0YpAe2Ui"
 JWT = f"eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiI0MiJ9.{RANDOM}"
 PEM = f"-----BEGIN EC PRIVATE {'KEY'}-----\n{RANDOM}\n{RANDOM}\n-----END EC PRIVATE KEY-----"
 
@@ -10,6 +11,7 @@ FINDINGS = {
         ("the cosigner is {} btw", "maria gonzalez"),
         ("POLICYHOLDER: {}", "HENRIETTA VAN DER BERG"),
         ("Le dossier de {} est complet.", "Jean-François Lefèvre"),
+        ("My name is {}.", "Иван Петров"),
         ("Dr {} will see you.", "O'Sullivan"),
     ],
     "EMAIL": [
@@ -65,6 +67,8 @@ FINDINGS = {
         ("Use {}.", "AKIA" + "Q3EGRT5XW2MNB7ZD"),
         ("Got {} back", JWT),
         ("Here:\n{}\nThanks", PEM),
+        ("Cut short: {}", PEM[:40]),
+        ("Cut short: {}", PEM[:120]),
         ("postgres://app:{}@db.example:5432/x", "p4ss-w0rd"),
         ("Server=x;Password={};Database=y", "S3cr3t!x"),
         ("The password for the portal is {}.", "Winter#2031"),

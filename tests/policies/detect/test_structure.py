@@ -111,3 +111,19 @@ def test_a_short_value_is_not_seen_again_inside_another(found):
 def test_headings_are_told_from_values():
     assert all(map(names_personal_field, ["DOB", "Nom de famille", "Credit score:", "name"]))
     assert not any(map(names_personal_field, ["Total", "value", "1980-01-01", ""]))
+
+
+@pytest.mark.parametrize(
+    "key", ["iban", "max", "mark", "bill", "grant_amount", "ltv", "Max", "nino", "eta", "dan"]
+)
+def test_an_ordinary_key_is_not_a_name_even_after_a_role(found, key):
+    for data in ({"payee": {key: 1}}, {"applicant": {key: {"kind": 1}}}):
+        assert found(data) == []
+        assert found(json.dumps(data)) == []
+
+
+def test_a_key_can_be_a_name(found):
+    assert found({"shares": {"Maria Gonzalez": 1, "Dmitri": 2}}) == [
+        ("PERSON", "Maria Gonzalez"),
+        ("PERSON", "Dmitri"),
+    ]

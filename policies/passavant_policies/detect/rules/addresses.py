@@ -7,7 +7,8 @@ from passavant_policies.classes import DataClass
 from passavant_policies.detect.rules.rule import Match, Rule
 from passavant_policies.detect.spans import Span
 
-# Kinds of street that follow the name. Those of the second list are also everyday words, so they need a capital.
+# Kinds of street that follow the name. Those of the second list are also everyday words, so they need a
+# capital.
 _PLAIN = "street|st|avenue|ave|road|rd|boulevard|blvd|lane|ln|crescent|terrace|parkway|pkwy|highway|hwy|mews"
 _EVERYDAY = (
     "drive|dr|court|ct|place|pl|way|close|circle|cir|square|sq|gardens|grove|hill|park|row|walk|trail|trl|loop"
@@ -65,18 +66,22 @@ _STREET = "|".join(
         rf"(?:(?i:{_PLAIN})|(?=[A-Z])(?i:{_EVERYDAY}))\b(?:\.? (?=[A-Z]){_COMPASS}| \d{{1,3}}\b(?=,))?",
         rf"{_NUMBER} (?:(?:{_LOWER}|{_ORDINAL}|[nsew]) ){{1,3}}"
         rf"(?:(?:{_PLAIN})\b|(?P<doubtful>{_EVERYDAY})\b)(?: [ns][ew]\b)?",
-        rf"{_NUMBER} (?:{_COMPASS}\.? )?(?:Broadway|Highway \d{{1,3}}|(?:County|State) R\w{{3,4}} \d{{1,3}})\b",
+        rf"{_NUMBER} (?:{_COMPASS}\.? )?(?:Broadway|Highway \d{{1,3}}|(?:County"
+        rf"|State) R\w{{3,4}} \d{{1,3}})\b",
         rf"{_NUMBER},? (?i:{_FRENCH}|{_FRENCH_EVERYDAY}|{_SOUTHERN})\b\.? (?:[a-z]{{3,12}} (?=[A-Zd]))?"
-        rf"{_FRENCH_NAME}(?: {_FRENCH_NAME}){{0,3}}",
+        rf"{_FRENCH_NAME}(?: {_FRENCH_NAME}){{0,3}}(?: et(?: {_CAPITAL}){{1,2}}(?=,? \d{{5}}))?",
         rf"{_NUMBER},? (?:(?:{_FRENCH})|(?P<douteux>{_FRENCH_EVERYDAY}))\b\.? {_LINK}{{0,2}}{_LOWER}"
         rf"(?:(?: {_LOWER}){{1,3}}(?=,? \d{{5}}|[,.\n\x1e]| a ))?",
         rf"{_NUMBER},? (?:\d{{1,3}}(?:e|re|eme) (?i:avenue|rue)|(?i:grande?[ '-]rue))\b",
         rf"\b(?i:lieu-dit) {_FRENCH_NAME}(?: {_FRENCH_NAME}){{0,3}}",
         rf"\b(?:(?i:{_FRENCH}|route|place)|(?=[A-Z]|ul\.)(?i:{_SOUTHERN}))\.? {_FRENCH_NAME}"
-        rf"(?: {_FRENCH_NAME}){{0,3}}(?:,? {_HOUSE}(?<!19\d\d)(?<!20\d\d)(?! [a-z]{{3}})|(?=,? \d{{5}} [A-Z]))",
-        rf"\b(?:[A-Z][A-Za-z-]{{2,30}}?(?:{_NORTHERN})|{_CAPITAL} (?:Stras+e|Str|Weg|Platz|Allee|utca))\.? {_HOUSE}"
+        rf"(?: {_FRENCH_NAME}){{0,3}}(?:,? {_HOUSE}(?<!19\d\d)(?<!20\d\d)(?! [a-z]{{3}})"
+        rf"|(?=,? \d{{5}} [A-Z]))",
+        rf"\b(?:[A-Z][A-Za-z-]{{2,30}}?(?:{_NORTHERN})|{_CAPITAL} (?:Stras+e|Str|Weg"
+        rf"|Platz|Allee|utca))\.? {_HOUSE}"
         r"(?P<northern>)",
-        r"\b(?:(?i:p\.? ?o\.? box|post office box|boite postale|case postale|postfach)|B\.?P\.?|C\.P\.) ?\d{1,6}\b",
+        r"\b(?:(?i:p\.? ?o\.? box|post office box|boite postale|case postale|postfach)"
+        r"|B\.?P\.?|C\.P\.) ?\d{1,6}\b",
         r"\b(?:(?:PSC|Unit) \d{4},? Box \d{4}|US(?:S|NS|NV|CGC) \w{2,20})\s{1,3}[ADF]PO A[AEP] \d{5}",
         # Without a kind of street or without a number, it takes a postcode.
         rf"(?:{_NUMBER},? {_CAPITAL}(?: {_CAPITAL}){{0,3}}"

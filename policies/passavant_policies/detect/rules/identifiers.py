@@ -4,26 +4,17 @@ import ipaddress
 import re
 from collections.abc import Callable
 from decimal import Decimal
+from functools import cache
 from importlib import import_module
 
 from passavant_policies.classes import DataClass
+from passavant_policies.detect.rules.context import GOODS, REFERENCES, announced_by, follows
 from passavant_policies.detect.rules.rule import Match, Rule, compact
 
 # A number that stands alone: not the tail of a decimal or of an id with dashes, nor the head of one.
 START = r"(?<![A-Za-z\d$])(?<!\d[.-])(?<![\da-fA-F]{4}-)(?<![A-Z]{2}-)"
 END = r"(?![A-Za-z\d]|[.-]\d|-[\da-f]{4}| ?[$%])"
 
-_GOODS = (
-    r"order|invoice|tracking|parcel|shipment|sku|serial|imei|isbn|ean|upc|gtin|sire[nt]|part|batch|lot|po"
-    r"|commande|facture|colis|suivi|serie|barcode|trace|timestamp|model|item|product|produit|article|rcs"
-)
-_CASES = (
-    r"ref|reference|ticket|case|claim|policy|dossier|contrat|sinistre|transaction|txn|build|run|job|seed"
-    r"|code|quote|devis|confirmation|booking|loan|pret|request|total|amount|montant|volume|count|version"
-)
-_NUMBERED = r"s?(?:[ _-]?(?:number|numero|num|no|nr|n\xb0|id|is|was|of|est))*[\x1e\s\"'#:=.(-]{0,5}\Z"
-_AFTER_GOODS = re.compile(rf"(?i)(?<![a-z])(?:{_GOODS}){_NUMBERED}".encode())
-_AFTER_REFERENCE = re.compile(rf"(?i)(?<![a-z])(?:{_GOODS}|{_CASES}){_NUMBERED}".encode())
 _AFTER_VERSION = re.compile(
     rb"(?i)(?:version|release|build|firmware|section|clause|article|paragraphe?|chapitre|chapter|oid|rubrique"
     rb"|upgraded? to|kernel|driver|\bv|\bver|==)s?[\x1e\s\"':=.]{0,4}\Z|[a-z]/\Z"
@@ -38,27 +29,23 @@ _RIB_LETTERS = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "12345678912345678923
 _RESOLVERS = {"8.8.8.8", "8.8.4.4", "1.1.1.1", "1.0.0.1", "9.9.9.9"}
 
 
-def follows(words: re.Pattern[bytes], match: Match) -> bool:
-    return words.search(match.string, max(0, match.start() - 28), match.start()) is not None
+def _of_goods(match: Match) -> bool:
+    return announced_by(GOODS, match.string, match.start())
 
 
-def is_reference(text: bytes, start: int) -> bool:
-    """Whether the words before `start` announce the number of an order, a case or the like."""
-    return _AFTER_REFERENCE.search(text, max(0, start - 28), start) is not None
+_imported = cache(import_module)  # each scheme when it is first needed, to keep start-up short
 
 
 def _valid(scheme: str, number: str) -> bool:
-    return bool(import_module(f"stdnum.{scheme}").is_valid(number))  # each is imported when first needed
+    return bool(_imported(f"stdnum.{scheme}").is_valid(number))
 
 
 def _national(*schemes: str) -> Callable[[Match], bool]:
-    return lambda match: (
-        any(_valid(scheme, compact(match[0])) for scheme in schemes) and not follows(_AFTER_GOODS, match)
-    )
+    return lambda match: any(_valid(scheme, compact(match[0])) for scheme in schemes) and not _of_goods(match)
 
 
 def _unclaimed(match: Match) -> bool:
-    return not is_reference(match.string, match.start())
+    return not announced_by(REFERENCES, match.string, match.start())
 
 
 def _is_card(digits: str) -> bool:
@@ -67,7 +54,7 @@ def _is_card(digits: str) -> bool:
 
 def _card(match: Match) -> bool:
     digits = compact(match["value"])
-    return _is_card(digits) and not (len(digits) == len(match["value"]) and follows(_AFTER_GOODS, match))
+    return _is_card(digits) and not (len(digits) == len(match["value"]) and _of_goods(match))
 
 
 def is_public_line(number: bytes) -> bool:
@@ -163,13 +150,15 @@ RULES = (
     Rule(
         DataClass.PHONE,
         [_THREE_THREE, r"\(\d{3}\) ?\d{3}"],
-        rf"{START}(?:(?:00)?1[ .-]?)?(?:\(\d{{3}}\)[ -]?|\d{{3}}[ .-])\d{{3}}[ .-]\d{{4}}{_EXTENSION}{END}",
+        rf"{START}(?:(?:00)?1[ .-]?)?(?:\(\d{{3}}\)[ -]?|\d{{3}}[ .-])"
+        rf"(?<![01]\d\d )\d{{3}}[ .-]\d{{4}}{_EXTENSION}{END}",
         _national_phone,
     ),
     Rule(
         DataClass.PHONE,
         [_PAIRS, r"\D0[1-9]\d{8}", r"\D0[1-9]\d{0,3}\)?[ /.-]\d\d[\d .-]{4}"],
-        rf"{START}(?<!\d )(?:0[1-9](?:[ .-]?\d\d){{4}}|0[127]\d{{9}}|0[1-9]\d{{1,2}}[ /]\d{{2,3}}(?:[ .]\d\d){{2}}"
+        rf"{START}(?<!\d )(?:0[1-9](?:[ .-]?\d\d){{4}}|0[127]\d{{9}}"
+        rf"|0[1-9]\d{{1,2}}[ /]\d{{2,3}}(?:[ .]\d\d){{2}}"
         rf"|(?:\(0[1-9]\d{{0,3}}\) ?|0[1-9]\d{{0,3}}[ -])(?:\d{{3,4}}[ -]\d{{3,4}}|\d{{6,8}})){END}"
         rf"|(?<=\d )0[1-9](?:[ .]\d\d){{4}}{END}(?! \d)",
         _national_phone,
@@ -216,7 +205,7 @@ RULES = (
     ),
     Rule(
         DataClass.IP,
-        [r"(?i)[^\da-z][23f][\da-f]{3}:[\da-f]{0,4}:"],
+        [r"(?i)[^\da-z][2-9a-f][\da-f]{3}:[\da-f]{0,4}:"],
         r"(?i)(?<![\da-z])[\da-f]{4}(?::[\da-f]{0,4}){2,7}(?![\da-z])",
         _ip,
         before=12,
@@ -227,7 +216,7 @@ RULES = (
         [r"\d{3}[ .-]\d\d[ .-]\d{4}"],
         rf"{START}(?<!\d )(?!000)\d{{3}}([ .-])(?!00)\d\d\1(?!0000)\d{{4}}{END}"
         rf"|(?<=\d )\d{{3}}-\d\d-\d{{4}}{END}",
-        lambda match: not follows(_AFTER_GOODS, match),
+        lambda match: not _of_goods(match),
     ),
     Rule(  # Canada. French amounts are grouped alike, so a unit after it rules it out.
         DataClass.NATIONAL_ID,

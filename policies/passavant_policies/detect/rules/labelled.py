@@ -7,7 +7,8 @@ from functools import cached_property
 
 from passavant_policies.classes import DataClass
 from passavant_policies.detect import vocabulary
-from passavant_policies.detect.rules.identifiers import follows, is_public_line, is_reference
+from passavant_policies.detect.rules.context import REFERENCES, announced_by, follows
+from passavant_policies.detect.rules.identifiers import is_public_line
 from passavant_policies.detect.rules.rule import Match, compact
 from passavant_policies.detect.rules.secrets import is_stand_in
 from passavant_policies.detect.spans import Span
@@ -24,10 +25,15 @@ _DAY = (
     r"(?:\d\d?(?:st|nd|rd|th|er)?|premier|(?:the )?(?:(?:twenty|thirty)[ -])?"
     r"(?:first|second|third|[a-z]{3,8}th))"
 )
-_YEAR = r"(?:(?:19|20)\d\d|'?\d\d(?![:\d])|nineteen [a-z]+(?:[ -](?:one|two|three|four|five|six|seven|eight|nine))?)"
+_YEAR = (
+    r"(?:(?:19|20)\d\d|'?\d\d(?![:\d])|nineteen [a-z]+(?:[ -](?:one|two|three|four"
+    r"|five|six|seven|eight|nine))?)"
+)
 DATE = (
-    rf"(?i:\d\d?[/. -]\d\d?[/. -](?:19|20)?\d\d|(?:19|20)\d\d[/.-]\d\d?[/.-]\d\d?|(?:19|20)\d{{6}}|\d{{4}}(?:19|20)\d\d"
-    rf"|{_DAY}(?: of |[ /-])?{_MONTH}(?:,?[ /-]?{_YEAR})?|{_MONTH} {_DAY}(?:,? {_YEAR})?|{_MONTH} (?:19|20)\d\d)(?!\d)"
+    rf"(?i:\d\d?[/. -]\d\d?[/. -](?:19|20)?\d\d|(?:19|20)\d\d[/.-]\d\d?[/.-]\d\d?|"
+    rf"(?:19|20)\d{{6}}|\d{{4}}(?:19|20)\d\d"
+    rf"|{_DAY}(?: of |[ /-])?{_MONTH}(?:,?[ /-]?{_YEAR})?|{_MONTH} {_DAY}(?:,? {_YEAR})?"
+    rf"|{_MONTH} (?:19|20)\d\d)(?!\d)"
 )
 _GROUP = r"[A-Za-z]{0,6}+\d[A-Za-z\d]{0,24}+"
 _ID = (
@@ -40,6 +46,7 @@ _NOT_AN_ID = re.compile(
 )
 _MIXED = re.compile(rb"(?=[A-Z]+\d+[A-Z]+\d)[A-Z\d]{9}")  # as on recent French and German cards
 _OTHER_ACCOUNTS = re.compile(rb"(?i)(?:aws|cloud|service|ledger|gl|ads?|merchant|billing) account\Z")
+_A_THING = re.compile(rb"(?i)(?:idea|company|project|brand|firm|societe|marque|projet|idee) [a-z ]{2,14}\Z")
 _A_RULE = re.compile(
     rb"(?i)(?<![a-z])(?:min|minimum|minimal|max|maximum|average|median|moyen|lowest|required|requires?|net|operating"
     rb"|interest|fixed|plafond)[ _.][a-z _.]{0,16}\Z"
@@ -48,7 +55,9 @@ _A_RULE = re.compile(
 
 def _within(reach: int) -> str:
     """Words of the same sentence, or of the answer to it."""
-    return rf"(?:[^\d\x1e.;!]|\.(?! [A-Z][a-z]|\n)|\d\d?(?![\d/.-]| \w*\d)){{0,{reach}}}?(?<![\w$+/-])"
+    return (
+        rf"(?:[^\d\x1e.;!]|\.(?! (?!It\b)[A-Z][a-z]|\n)|\d\d?(?![\d/.-]| \w*\d)){{0,{reach}}}?(?<![\w$+/-])"
+    )
 
 
 def _after(words: str) -> str:
@@ -64,7 +73,7 @@ def _is_id(digits: int, length: int) -> Callable[[Match], bool]:
             length <= len(characters) <= 26
             and (sum(map(str.isdigit, characters)) >= digits or _MIXED.fullmatch(value) is not None)
             and (value.isdigit() or not _NOT_AN_ID.fullmatch(value))
-            and not is_reference(match.string, match.start("value"))
+            and not announced_by(REFERENCES, match.string, match.start("value"))
         )
 
     return check
@@ -84,6 +93,10 @@ def _is_password(match: Match) -> bool:
         rb"(?i)https?:|/|\d+-[a-z]+\Z|\d+(?:st|nd|rd|th)\Z|(?:sha|aes|rsa|argon|pbkdf|base)-?\d", value
     )
     return bool(quoted or odd) and not (technical or is_stand_in(value) or _NOT_AN_ID.fullmatch(value[:11]))
+
+
+def _is_of_a_person(match: Match) -> bool:
+    return not follows(_A_THING, match)
 
 
 def _has_letters(match: Match) -> bool:
@@ -149,8 +162,17 @@ class Labelled:
 
 _LISTED = (DataClass.DATE_OF_BIRTH, DataClass.PASSPORT)
 _NUMBER_IS = "number|numero|num|no|nr|n|is|was|est|le|ending|now|new|id"
+# The tagger knows no script but Latin, and can miss a name that is also a word.
+_SURNAME = (
+    r"(?!President|Speaker|Chair|M(?:rs?|s|me)\b)(?:[A-Z][a-z]{1,24}"
+    r"|[\w\x80-\x9f]{0,9}[\x80-\x9f][\w\x80-\x9f]{0,24})"
+)
+_NAME = rf"{_SURNAME}(?: {_SURNAME}){{0,2}}"
 _PHONE = rf"\(?\+?\d(?:[ .()/-]{{0,2}}\d){{6,14}}(?: ?x\d{{1,5}})?{_NO_UNIT}"
-_PASSWORD = r"(?<=[\"'`])[^\"'`\n\x1e]{4,200}(?=[\"'`])|[^\s\"'`\x1e(](?:[^\s\"'`\x1e;]|;(?![\w ]{1,20}=)){3,400}(?<![.,;:)?])"
+_PASSWORD = (
+    r"(?<=[\"'`])[^\"'`\n\x1e]{4,200}(?=[\"'`])|[^\s\"'`\x1e(](?:[^\s\"'`\x1e;]|;"
+    r"(?![\w ]{1,20}=)){3,400}(?<![.,;:)?])"
+)
 _NOT_A_PASSWORD = (
     "wrong|incorrect|invalid|correct|valid|strong|secure|right|blank|stolen|broken|short|different"
 )
@@ -182,6 +204,10 @@ LABELLED = (
         _after(_NUMBER_IS),
         rf"\d(?:[ -]?\d){{11,18}}{_NO_UNIT}",
     ),
+    Labelled(DataClass.PERSON, terms("my name is, his name is, her name is, je m appelle"), ":? ", _NAME),
+    Labelled(
+        DataClass.PERSON, terms("mr, mrs, ms, mme, mlle"), r"(?:(?<=M[rs])|(?<=Mrs|Mme|lle))\.? ", _SURNAME
+    ),
     Labelled(DataClass.BANK_ACCOUNT, ["sort code"], r":? \d\d[ -]?\d\d[ -]?\d\d[ ,/]{1,3}", r"\d{8}\b"),
     Labelled(DataClass.NATIONAL_ID, terms("social, ss"), _after(_NUMBER_IS), r"\d{3}[ -]?\d\d[ -]?\d{4}\b"),
     Labelled(
@@ -202,10 +228,13 @@ LABELLED = (
     ),
     Labelled(DataClass.PHONE, vocabulary.PHONES, _within(24), _PHONE, _is_phone(7)),
     Labelled(DataClass.PHONE, vocabulary.CALLS, _within(28), _PHONE, _is_phone(9)),
-    Labelled(DataClass.DATE_OF_BIRTH, vocabulary.BIRTHS, _within(44), DATE),
+    Labelled(DataClass.PHONE, terms("call me, text me, call him, call her"), " (?:on |at )?", _PHONE),
+    Labelled(DataClass.DATE_OF_BIRTH, vocabulary.BIRTHS, _within(44), DATE, _is_of_a_person),
     Labelled(DataClass.DATE_OF_BIRTH, terms("ne, nee"), r" (?:a )?[A-Z][\w '(),-]{2,40}? le ", DATE),
     Labelled(DataClass.DATE_OF_BIRTH, ["b"], r"(?<=[(, ]b)\. ", DATE),
-    Labelled(DataClass.DATE_OF_BIRTH, terms("born in, ne en, nee en"), " ", r"(?:19|20)\d\d\b"),
+    Labelled(
+        DataClass.DATE_OF_BIRTH, terms("born in, ne en, nee en"), " ", r"(?:19|20)\d\d\b", _is_of_a_person
+    ),
     Labelled(
         DataClass.SECRET,
         vocabulary.PASSWORDS,
@@ -249,7 +278,8 @@ LABELLED = (
         DataClass.HEALTH,
         terms("diagnosed with, allergic to, suffers from, tested positive for, souffre de, allergique a"),
         " ",
-        r"[A-Za-z][\w'-]{0,30}(?: (?!(?:and|in|on|at|last|since|by|but|after|et|en|depuis|mais)\b)[\w'-]{1,30}){0,3}",
+        r"[A-Za-z][\w'-]{0,30}(?: (?!(?:and|in|on|at|last|since|by|but|after|et|en|depuis"
+        r"|mais)\b)[\w'-]{1,30}){0,3}",
         _says_something,
     ),
 )

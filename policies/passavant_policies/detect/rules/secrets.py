@@ -60,8 +60,9 @@ RULES = (
     Rule(
         DataClass.SECRET,
         [r"PRIVATE KEY( BLOCK)?-----"],
-        r"-----BEGIN [A-Z\d ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:(?:[^\x1e-]|-(?!----))*+-----END [A-Z\d ]{1,40}-----"
-        r"|(?:\s*+[A-Za-z\d+/=]{16,}+)*+)",
+        r"-----BEGIN [A-Z\d ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:(?:[^\x1e-]|-"
+        r"(?!----))*+-----END [A-Z\d ]{1,40}-----"
+        r"|(?:\s*+[A-Za-z\d+/=]{16,}+)*+(?:\s*+[A-Za-z\d+/=]*+(?:\s*+-[\w -]*+)?(?=\x1e))?)",
         before=60,
         after=0,
     ),
