@@ -47,7 +47,7 @@ class Tokens(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Attempt:
-    """One sign-in under way. All of it derives from a secret in the browser's cookie, so nothing is stored."""
+    """One sign-in under way. It all derives from a secret in a cookie, so nothing is stored."""
 
     secret: str
     state: str
@@ -122,7 +122,7 @@ class Provider:
         )
 
     def _verified_claims(self, id_token: str, nonce: str) -> dict[str, Any]:
-        """OpenID Connect Core, section 3.1.3.7. The keys are fetched each time, so they may rotate at will."""
+        """OpenID Connect Core, section 3.1.3.7. The keys are fetched each time, so they may rotate."""
         discovery, client = self._discovery(), self._settings.oidc_client_id
         keys = self._ask("key set", discovery.jwks_uri, msgspec.Raw)
         expected = {"iss": discovery.issuer, "aud": client, "nonce": nonce, "exp": None, "sub": None}

@@ -46,7 +46,7 @@ def list_people(registry: Registry, actor: Actor) -> list[PersonView]:
 
 @operation("POST", "/people/{person}/lock-out", Role.ADMIN)
 def lock_out(registry: Registry, actor: Actor, person: str) -> PersonView:
-    """End a person's sessions and revoke their tokens. Whether they can sign in again is up to the provider."""
+    """End a person's sessions and revoke their tokens. The provider decides if they can sign in again."""
     with registry.change(actor) as change:
         found = PersonView.model_validate(person_with(change.session, person))
         change.session.exec(delete(SessionRow).where(col(SessionRow.person) == person))

@@ -36,9 +36,7 @@ def spend_link(registry: Registry, code: str, seconds: float) -> str:
     with registry.change(OWNER) as change:
         link = change.session.get(LinkRow, token_digest(code))
         if not link or link.until <= change.now:
-            raise Unauthenticated(
-                "this link has been used or has expired: `passavant sign-in` prints another"
-            )
+            raise Unauthenticated("this link has been used or has expired: passavant sign-in prints another")
         change.session.delete(link)
         remember(change, OWNER_NAME)
         return _start(change, "link", seconds)

@@ -6,26 +6,27 @@ from difflib import SequenceMatcher
 
 type Runs = list[tuple[str, bool]]  # text, and whether it is only on this side
 
-_MAX_COMPARED_WORDS = 600  # matching is quadratic; past this the whole middle counts as changed
+_LIKE_JSON = re.compile(r'|true|false|null|-?\d+(?:\.\d+)?|[\[{"].*', re.DOTALL)
+_MAX_COMPARED_WORDS = 800  # matching is quadratic; past this the whole middle counts as changed
 
 
-def readable(value: str | None) -> str:
-    """A JSON value with the quotes off a string, and anything else laid out."""
-    if value is None:
-        return ""
+def readable(value: str) -> str:
+    """A JSON value laid out. A string loses its quotes, unless it could then pass for something else."""
     parsed = json.loads(value)
-    return parsed if isinstance(parsed, str) and parsed else json.dumps(parsed, indent=2, ensure_ascii=False)
+    if isinstance(parsed, str) and parsed == parsed.strip() and not _LIKE_JSON.fullmatch(parsed):
+        return parsed
+    return json.dumps(parsed, indent=2, ensure_ascii=False)
 
 
 def compared(before: str, after: str) -> tuple[Runs, Runs]:
-    old, new = (re.findall(r"\w+\s*|\W", text) for text in (before, after))
+    old, new = (re.findall(r"\w+|\s+|\W", text) for text in (before, after))
     start = _shared(old, new)
     end = _shared(old[start:][::-1], new[start:][::-1])
     middles = old[start : len(old) - end], new[start : len(new) - end]
     blocks = [(0, 0, start)]
     if max(map(len, middles)) <= _MAX_COMPARED_WORDS:
         matches = SequenceMatcher(None, *middles).get_matching_blocks()
-        blocks += [(start + a, start + b, size) for a, b, size in matches if size > 1]
+        blocks += [(start + a, start + b, size) for a, b, size in matches if size > 2]
     blocks.append((len(old) - end, len(new) - end, end))
     return _runs(old, [(a, size) for a, _, size in blocks]), _runs(new, [(b, size) for _, b, size in blocks])
 

@@ -32,7 +32,11 @@ def chart(hours: list[Hour], hours_in_bar: int) -> Chart:
         bars.append(Bar(span[0].start.astimezone(UTC), counts))
     highest = max(2, *(bar.counts.total() for bar in bars))
     scale = 10 ** math.floor(math.log10(highest))
-    top = next(step * scale for step in (1, 2, 4, 6, 8, 10) if step * scale >= highest)
+    top = next(
+        step * scale
+        for step in (1, 2, 3, 4, 5, 6, 8, 10)
+        if step * scale >= highest and step * scale % 2 == 0
+    )
     return Chart(bars, top, sum((bar.counts for bar in bars), Counter()))
 
 

@@ -6,14 +6,16 @@ from pathlib import Path
 
 from fastapi import FastAPI
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import Request
+from starlette.datastructures import FormData
+from starlette.formparsers import MultiPartException, MultiPartParser
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 from starlette.staticfiles import StaticFiles
 
 from passavant_protocol.errors import PassavantError
 from passavant_registry.api.problems import problem_response
-from passavant_registry.errors import NotFound
+from passavant_registry.errors import Invalid, NotFound
 from passavant_registry.operations import API_PREFIX, ROUTES
 from passavant_registry.people.cookies import cookie
 from passavant_registry.people.guard import STATIC_PATH
@@ -24,7 +26,7 @@ from passavant_registry.ui import pages
 from passavant_registry.ui.routing import PAGES, Page
 from passavant_registry.ui.visit import Site, Visit
 
-MAX_FORM_BYTES = 4 << 20  # the largest card, percent-encoded
+MAX_FORM_BYTES = 8 << 20  # the largest card and keys percent-encoded, or an upload
 MAX_SIGN_IN_BYTES = 4 << 10
 
 
@@ -56,15 +58,26 @@ class _Assets(StaticFiles):
         return response
 
 
+class _InMemory(MultiPartParser):
+    spool_max_size = MAX_FORM_BYTES  # an upload may hold customers' data, which must not reach the disk
+
+
 def _route(site: Site, page: Page) -> Route:
     async def endpoint(request: Request) -> Response:
-        typed = None
-        if page.method == "POST":
-            typed = await request.form(max_files=0, max_part_size=MAX_FORM_BYTES)
+        try:
+            typed = await _typed(request, page.files) if page.method == "POST" else None
+        except (MultiPartException, ClientDisconnect):
+            return await run_in_threadpool(_problem_page, Visit(site, request), Invalid("the form is broken"))
         return await run_in_threadpool(_answer, page, Visit(site, request, typed))
 
     limit = MAX_FORM_BYTES if page.operation else MAX_SIGN_IN_BYTES
     return Route(page.path, endpoint, methods=[page.method], include_in_schema=False, max_body_size=limit)
+
+
+async def _typed(request: Request, files: int) -> FormData:
+    if files and request.headers.get("Content-Type", "").startswith("multipart/form-data"):
+        return await _InMemory(request.headers, request.stream(), max_files=files).parse()
+    return await request.form(max_files=0, max_part_size=MAX_FORM_BYTES)
 
 
 def _answer(page: Page, visit: Visit) -> Response:

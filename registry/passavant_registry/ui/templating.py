@@ -21,7 +21,6 @@ TEMPLATES = Environment(
     autoescape=True,
     finalize=wording.visible,
     undefined=StrictUndefined,
-    trim_blocks=True,
     lstrip_blocks=True,
     auto_reload=False,
 )

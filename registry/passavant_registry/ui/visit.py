@@ -8,7 +8,7 @@ from typing import get_origin
 from urllib.parse import quote, unquote
 
 from pydantic import ValidationError
-from starlette.datastructures import FormData, ImmutableMultiDict
+from starlette.datastructures import FormData, ImmutableMultiDict, UploadFile
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
@@ -89,14 +89,24 @@ class Visit:
     def field(self, name: str) -> str:
         return str(self.typed.get(name, ""))
 
+    def upload(self, name: str) -> tuple[str, bytes] | None:
+        """The name and content of a file, if one was chosen."""
+        chosen = self.typed.get(name)
+        if not isinstance(chosen, UploadFile) or not chosen.filename:
+            return None
+        return chosen.filename, chosen.file.read()
+
     def form[F: Form](self, kind: type[F], **given: object) -> F:
         try:
             return kind.model_validate(_fields(kind, self.typed) | given)
         except ValidationError as error:
-            for problem in error.errors():
+            problems = error.errors()
+            for problem in problems:
+                if problem["type"] == "missing":
+                    problem["msg"] = "this can't be left empty"
                 if problem["loc"]:
                     self.problems[str(problem["loc"][0])] = describe([{**problem, "loc": ()}])
-            raise Invalid(describe(error.errors())) from None
+            raise Invalid(describe(problems)) from None
 
     def query[F: Form](self, kind: type[F]) -> F:
         return kind.parse(_fields(kind, self.request.query_params))

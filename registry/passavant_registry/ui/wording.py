@@ -51,6 +51,9 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 
 def duration(milliseconds: float) -> str:
+    for unit, length in _UNITS:
+        if milliseconds >= 2_000 * length:
+            return counted(round(milliseconds / 1_000 / length), unit)
     if milliseconds >= 1_000:
         return f"{milliseconds / 1_000:,.1f} s"
     return f"{milliseconds:.{0 if milliseconds >= 10 else 1}f} ms"

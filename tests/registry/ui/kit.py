@@ -4,6 +4,7 @@ import json
 import random
 import time
 import uuid
+from functools import lru_cache
 
 import lxml.html
 from starlette.testclient import TestClient
@@ -25,6 +26,8 @@ from tests.registry.kit import KEY, Shipment, ask, card, intent, jwks, signed
 
 TASK = "7f3c9a52-1b4e-4d0a-9c1f-5e8d2a6b4c70"
 
+_app = lru_cache(4)(create_app)
+
 
 def person(registry, name, *roles):
     return persons.admit(registry, name, name, set(roles))
@@ -33,7 +36,7 @@ def person(registry, name, *roles):
 class Browser(TestClient):
     def __init__(self, registry, actor=None, settings=None, app=None):
         settings = settings or PeopleSettings()
-        super().__init__(app or create_app(registry, settings), base_url=str(settings.origin))
+        super().__init__(app or _app(registry, settings), base_url=str(settings.origin))
         self.csrf = ""
         if actor:
             secret = sessions.start_session(registry, actor, 3600)

@@ -23,7 +23,7 @@ app.add_typer(people, name="people")
 
 
 def people_settings(listening_at: str = "") -> "PeopleSettings":
-    """The settings from the environment. The UI is where it listens, unless PASSAVANT_UI_URL says otherwise."""
+    """From the environment. The UI is where it listens, unless PASSAVANT_UI_URL says otherwise."""
     from passavant.settings import from_env
     from passavant_registry.people.settings import PeopleSettings
 

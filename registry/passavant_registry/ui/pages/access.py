@@ -4,13 +4,14 @@ from starlette.responses import Response
 
 from passavant_registry.access import callers, hosts
 from passavant_registry.models import Reasoned
+from passavant_registry.ui.paging import Paging
 from passavant_registry.ui.routing import action, page
 from passavant_registry.ui.visit import Visit
 
 
 @page("/callers", callers.list_callers)
 def list_callers(visit: Visit, made: callers.NewCaller | None = None) -> Response:
-    return visit.render("callers", callers=visit(callers.list_callers), made=made)
+    return visit.render("callers", callers=visit.query(Paging).of(visit(callers.list_callers)), made=made)
 
 
 @action("/callers", callers.add_caller, back=list_callers)
@@ -27,7 +28,7 @@ def revoke_caller(visit: Visit) -> Response:
 @page("/hosts", hosts.list_hosts)
 def list_hosts(visit: Visit) -> Response:
     address = visit.request.query_params.get("address", "")
-    return visit.render("hosts", hosts=visit(hosts.list_hosts), address=address)
+    return visit.render("hosts", hosts=visit.query(Paging).of(visit(hosts.list_hosts)), address=address)
 
 
 @action("/hosts", hosts.request_host, back=list_hosts)

@@ -1,8 +1,5 @@
 """The catalogue, and an agent's own page."""
 
-from typing import Annotated
-
-from pydantic import Field
 from starlette.responses import Response
 
 from passavant_registry.agents import approvals, catalogue, drift, review
@@ -10,33 +7,31 @@ from passavant_registry.agents.forms import Refresh
 from passavant_registry.agents.lifecycle import Status
 from passavant_registry.errors import NotFound
 from passavant_registry.history import agent_history
-from passavant_registry.models import Form, Reasoned
+from passavant_registry.models import Reasoned
 from passavant_registry.traffic.crossings import list_traffic
+from passavant_registry.ui.paging import PAGE_SIZE, Paged, Paging
 from passavant_registry.ui.routing import action, page
 from passavant_registry.ui.templating import url
 from passavant_registry.ui.visit import Visit
 
-PAGE_SIZE = 30
 RECENT_CALLS = 5
 
 
-class Search(Form):
+class Search(Paging):
     q: catalogue.Search = ""
     status: Status | None = None
     skill: catalogue.Search = ""
     tag: catalogue.Search = ""
     label: catalogue.Search = ""
-    page: Annotated[int, Field(ge=1, le=1_000_000)] = 1
 
 
 @page("/agents", catalogue.list_agents)
 def list_agents(visit: Visit) -> Response:
     search = visit.query(Search)
     filters = search.model_dump(exclude={"page"})
-    found = visit(catalogue.list_agents, **filters, limit=PAGE_SIZE, offset=(search.page - 1) * PAGE_SIZE)
-    return visit.render(
-        "agents", found=found, filters=filters, page=search.page, size=PAGE_SIZE, states=Status
-    )
+    found = visit(catalogue.list_agents, **filters, limit=PAGE_SIZE, offset=search.offset)
+    agents = Paged(found.items, found.total, search.page, search.offset)
+    return visit.render("agents", agents=agents, filters=filters, states=Status)
 
 
 @page("/agents/{name}", review.show_agent)

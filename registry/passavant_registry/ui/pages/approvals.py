@@ -63,7 +63,7 @@ def reject(visit: Visit, name: str) -> Response:
 
 
 def _shown_digest(visit: Visit) -> str:
-    """The owner may leave it out on the command line. On a page, a decision is about what was on the screen."""
+    """The owner may leave it out on the command line. Here, a decision is about what was shown."""
     if not visit.field("digest"):
         raise Invalid("the form does not say which revision you reviewed: open the page again")
     return visit.field("digest")

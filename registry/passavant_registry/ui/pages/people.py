@@ -4,6 +4,7 @@ from starlette.responses import Response
 
 from passavant_registry.actors import Role
 from passavant_registry.people import persons, tokens
+from passavant_registry.ui.paging import Paging
 from passavant_registry.ui.routing import action, page
 from passavant_registry.ui.visit import Visit
 
@@ -12,7 +13,7 @@ from passavant_registry.ui.visit import Visit
 def list_tokens(visit: Visit, made: tokens.NewToken | None = None) -> Response:
     return visit.render(
         "tokens",
-        tokens=visit(tokens.list_tokens),
+        tokens=visit.query(Paging).of(visit(tokens.list_tokens)),
         made=made,
         roles=list(filter(visit.actor.may, Role)),
         days=tokens.DEFAULT_DAYS,
@@ -33,7 +34,7 @@ def revoke_token(visit: Visit) -> Response:
 
 @page("/people", persons.list_people)
 def list_people(visit: Visit) -> Response:
-    return visit.render("people", people=visit(persons.list_people))
+    return visit.render("people", people=visit.query(Paging).of(visit(persons.list_people)))
 
 
 @action("/people/lock-out", persons.lock_out, back=list_people)

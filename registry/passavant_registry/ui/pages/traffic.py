@@ -9,10 +9,9 @@ from passavant_registry import history
 from passavant_registry.errors import NotFound
 from passavant_registry.models import Form, Position, Text
 from passavant_registry.traffic import crossings
+from passavant_registry.ui.paging import PAGE_SIZE
 from passavant_registry.ui.routing import page
 from passavant_registry.ui.visit import Visit
-
-PAGE_SIZE = 50
 
 
 class Filters(Form):
