@@ -24,6 +24,7 @@ MAX_RULE_OPERATORS = 200
 _TEXT_OR_END = re.compile(r'"(?:[^"\\]|\\.)*+"|//[^\r\n]*|;')
 _BLANK = re.compile(r"(?:\s+|//[^\r\n]*)*+")
 _OPERATOR = re.compile(r"&&|\|\||\bif\b|\b(?:when|unless)\b|[-+*!(\[{.]")
+_EFFECT = re.compile(r"\b(?:permit|forbid)\b")
 _KNOWN_WORDS = (*ACTIONS, "cross", "class", "path", "reviewed", "operation", "name", "zone", "labels")
 _KNOWN_WORDS += ("signed", "Agent", "Action", "principal", "resource", "context", "permit", "forbid")
 _FIXES = {
@@ -113,7 +114,7 @@ def quoted(text: str) -> str:
 # A new version, or a lapsed exception, then costs only its new rules.
 @lru_cache(maxsize=16_384)
 def _read(text: str) -> Meaning:
-    operators = _OPERATOR.findall(_TEXT_OR_END.sub("", text))
+    operators = _OPERATOR.findall(_code(text))
     if len(text) > MAX_RULE_CHARACTERS or len(operators) > MAX_RULE_OPERATORS:
         raise ValueError(
             f"a rule has at most {MAX_RULE_CHARACTERS:,} characters and {MAX_RULE_OPERATORS} operators: "
@@ -139,11 +140,15 @@ def _read(text: str) -> Meaning:
     )
 
 
+def _code(text: str) -> str:
+    return _TEXT_OR_END.sub("", text)
+
+
 def _fix(problem: str, word: str, text: str) -> str:
     for symptom, fix in _FIXES.items():
         if symptom in problem and not (symptom == "invalid variable" and word.islower()):
             return f": {fix}"
-    if "unexpected" in problem and (not text.endswith(";") or word in ("@", "permit", "forbid")):
+    if "unexpected" in problem and (not text.endswith(";") or len(_EFFECT.findall(_code(text))) > 1):
         return ': a rule ends with ";"'
     return "" if word in _KNOWN_WORDS else suggestion(word, _KNOWN_WORDS)
 
