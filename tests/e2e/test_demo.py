@@ -72,7 +72,7 @@ def test_it_tells_the_story_within_80_columns(demo):
     assert max(map(len, output.splitlines())) <= 80
     assert "\x1b" not in output and "…" not in output
     assert re.search(r"name +│ Jane Doe +│ \[PERSON_\w+\]", output)
-    assert re.search(r"card_number +│ 4242 4242 4242 4242 +│ •••• 4242", output)
+    assert re.search(r"card_number +│ 4012 8888 8888 1881 +│ •••• 1881", output)
     assert re.search(r"annual_income │ 96000 +│ 96000", output)
     prose = " ".join(output.split())
     assert re.search(r"underwriter: I would approve \[PERSON_\w+\]", prose)

@@ -9,7 +9,7 @@ BORDERLINE = Application(
         "ssn": "219-09-9999",
         "date_of_birth": "1987-04-12",
         "phone": "+1 217 555 0142",
-        "card_number": "4242 4242 4242 4242",
+        "card_number": "4012 8888 8888 1881",
     },
     finances={"annual_income": 96_000, "monthly_debts": 1_150, "credit_score": 688, "loan": 328_000},
     home={"address": "418 Maple Street, Springfield, IL 62704", "price": 410_000, "square_feet": 1_900},

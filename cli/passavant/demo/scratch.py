@@ -44,7 +44,8 @@ class Product:
         return self._announced("routes door")
 
     def check_running(self) -> None:
-        if self._serve.poll() is not None:
+        # `serve` starts a worker again however often it dies.
+        if self._serve.poll() is not None or "is started again" in self._said:
             self._listener.join(1)
             raise DemoFailed(f"`serve` to keep running. It said:\n{self._said}")
 

@@ -62,6 +62,7 @@ class World:
         with httpx.Client(base_url=self.product.ui, timeout=PATIENCE_SECONDS) as http:
 
             def in_force() -> bool:
+                self.product.check_running()
                 found = re.search(r"^passavant_snapshot_serial\S* (\S+)", http.get("/metrics").text, re.M)
                 return bool(found and float(found[1]) >= serial)
 

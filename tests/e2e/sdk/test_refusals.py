@@ -48,5 +48,10 @@ def test_a_revocation_ends_an_open_stream_with_the_reason(stage, path, revoke):
     [(_, outcome)] = stage.calls(task, 1)
     assert (outcome["ending"], outcome["state"]) == ("revoked", "working")
 
-    with pytest.raises(ClientError, match=r"passavant refused this call: .*unknown_destination"):
+    # Node's gRPC client connects afresh, and gRPC's libraries don't show why a CONNECT was refused.
+    connects = path.binding == "GRPC" and path.client.startswith("node")
+    shown = "No connection established" if connects else "passavant refused this call: .*unknown_destination"
+    before = stage.agent(path).heard()
+    with pytest.raises(ClientError, match=shown):
         call("send", "hello")
+    assert stage.agent(path).heard() == before
