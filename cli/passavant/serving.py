@@ -7,7 +7,6 @@ import signal
 import socket
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
-from dataclasses import replace
 from typing import NamedTuple
 
 import uvicorn
@@ -39,14 +38,16 @@ class Doors:
         self.proxy = listen(host, proxy_port, "--proxy-port")
         self.routes = listen(host, routes_port, "--routes-port")
         self.proxy_url = url_of(self.proxy)
-        own_url = url_of(self.routes, tls=bool(settings.tls_context()))
+        self.own_url = url_of(self.routes, tls=bool(settings.tls_context()))
         if not settings.public_url and self.routes.getsockname()[0] in ("0.0.0.0", "::"):
             raise PassavantError(f"cards can't send callers to {host}: give --public-url")
         try:
-            public_url = str(Url.parse(settings.public_url or own_url)._replace(query="")).removesuffix("/")
+            public = Url.parse(settings.public_url or self.own_url)
         except WireError as error:
             raise PassavantError(f"the public URL is unusable: {error}") from None
-        self.settings = replace(settings, public_url=public_url)
+        if public.query:
+            raise PassavantError("the public URL is unusable: it has a query")
+        self.routes_url, self.settings = str(public).removesuffix("/"), settings
 
     def start(
         self, home: Home, registry: RegistryAccess, *, workers: int, anonymous: bool, beside: socket.socket
@@ -61,6 +62,7 @@ class Doors:
             home=home.root,
             state=home.gateway,
             logs=home.logs,
+            own_url=self.own_url,
             anonymous=anonymous,
             proxy_socket=self.proxy.fileno(),
             routes_socket=self.routes.fileno(),

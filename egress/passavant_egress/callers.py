@@ -1,23 +1,29 @@
 """Who is calling."""
 
+import time
+
+from passavant_egress import jwts
 from passavant_egress.directory import Directory
 from passavant_egress.doors import Arrival, Door
 from passavant_egress.refusal import Reason, Refusal
 from passavant_policies.snapshot import ANONYMOUS, Party
 from passavant_protocol.urls import is_loopback
 
+_TOKEN_PREFIX = "pvc_"
 _SET_BY_BROWSERS = frozenset({"origin", "sec-fetch-site"})
 _SET_BY_INGRESSES = frozenset({"forwarded", "x-forwarded-for", "x-real-ip"})
 
 
-def identify(arrival: Arrival, directory: Directory, *, anonymous: bool) -> Party:
+def identify(arrival: Arrival, directory: Directory, anonymous_doors: frozenset[Door]) -> Party:
+    _take_own_bearer(arrival, directory)
     if arrival.token:
-        if caller := directory.caller(arrival.token):
+        if caller := directory.caller(arrival.token) or _by_jwt(arrival.token, directory):
             return caller
         raise Refusal(Reason.UNAUTHENTICATED, "the caller's token is unknown, revoked or expired")
     headers = arrival.request.headers
     # Through an ingress on this machine, anyone would seem to be on loopback.
-    if not anonymous or (arrival.door is Door.ROUTES and not _SET_BY_INGRESSES.isdisjoint(headers)):
+    relayed = arrival.door is Door.ROUTES and not _SET_BY_INGRESSES.isdisjoint(headers)
+    if arrival.door not in anonymous_doors or relayed:
         raise Refusal(Reason.UNAUTHENTICATED, "send a caller's token in the Passavant-Token header")
     # A page can reach loopback from the user's browser, also under its own name by DNS rebinding.
     if not _SET_BY_BROWSERS.isdisjoint(headers):
@@ -25,6 +31,28 @@ def identify(arrival: Arrival, directory: Directory, *, anonymous: bool) -> Part
     if arrival.door is Door.ROUTES and not _names_loopback(headers.get("host", "")):
         raise Refusal(Reason.WEB_PAGE, "without a token, the gateway must be called by a loopback address")
     return ANONYMOUS
+
+
+def _take_own_bearer(arrival: Arrival, directory: Directory) -> None:
+    """SDK clients send tokens in Authorization. One meant for the gateway goes no further."""
+    scheme, _, bearer = arrival.request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer":
+        return
+    if not bearer.startswith(_TOKEN_PREFIX):
+        claimed = None if arrival.token or arrival.door is Door.PROXY else jwts.claims_of(bearer)
+        if not (claimed and claimed.iss in directory.issuers):
+            return
+    del arrival.request.headers["authorization"]
+    arrival.token = arrival.token or bearer
+
+
+def _by_jwt(token: str, directory: Directory) -> Party | None:
+    claimed = jwts.claims_of(token)
+    if claimed and claimed.exp > time.time():
+        for caller in directory.known_by_jwt(claimed.iss, claimed.sub):
+            if caller.jwt and jwts.holds(token, caller.jwt):
+                return caller.party
+    return None
 
 
 def _names_loopback(authority: str) -> bool:

@@ -1,15 +1,18 @@
 """One A2A request, through either door: whom, what, may it, record, send, relay."""
 
+import os
 import time
-from functools import partial
 
 from passavant_audit.entries import Outcome
+from passavant_egress.callbacks import destination
+from passavant_egress.conversation import Conversation
 from passavant_egress.crossing import Crossing
-from passavant_egress.directory import Directory, Route, Target
+from passavant_egress.directory import Directory, Route, Target, unknown
 from passavant_egress.doors import Arrival, Outlet
 from passavant_egress.examination import Case, Examined, examine
 from passavant_egress.gateway import Gateway
 from passavant_egress.refusal import Reason, Refusal
+from passavant_egress.replies import editor_for
 from passavant_egress.scribe import Scribe, describe_agent, verdict_header
 from passavant_egress.upstream import http
 from passavant_egress.upstream.credentials import present
@@ -18,14 +21,16 @@ from passavant_policies.decide import Ground, decide
 from passavant_policies.snapshot import Agent
 from passavant_protocol.dialects import Operation
 from passavant_protocol.endpoints import Binding
-from passavant_protocol.http import Request, Response
+from passavant_protocol.http import Response
 from passavant_protocol.refusals import Form, Why
+
+_GRPC_UNAUTHENTICATED = 16
 
 
 class CallCrossing(Crossing):
     def __init__(self, gateway: Gateway, arrival: Arrival, outlet: Outlet) -> None:
         super().__init__(gateway, arrival)
-        self._relay = Relay(outlet)
+        self.relay = Relay(outlet)
         self._approved: tuple[Route, Operation] | None = None
 
     async def cross(self, directory: Directory, scribe: Scribe) -> None:
@@ -34,21 +39,22 @@ class CallCrossing(Crossing):
         if isinstance(target, Agent):
             return await self._serve_card(target, directory)
 
-        examined = await self._examine(target, directory)
-        scribe.describe(self.intent, examined)
-        if examined.verdict.objection:
-            raise Refusal.by_policy(examined.verdict.objection)
+        policy, key = directory.snapshot.policy, self.gateway.stand_in_key()
+        case = Case(self.arrival.request, target, self.caller, policy, time.time(), key, os.urandom(32))
+        examined = await self._examine(case)
+        examined, conversation = await self._settle_state(case, examined, directory)
         if examined.verdict.held:
             raise Refusal(Ground.CALL_FORBIDDEN, "policy lets this call pass only after a review")
-        assert examined.outgoing
-        await self._add_credential(examined.outgoing, examined)
+        await self._add_credential(examined)
 
         self._approved = examined.route, examined.method.operation
-        self._confirm_agent(self.gateway.in_force()[0])  # a large request takes a while to examine
-        await self.release(examined.verdict.word)
-        await self._send(examined.outgoing, examined)
+        self._confirm_agent(self.gateway.in_force()[0])  # all this may have taken a while
+        await self.release(examined.verdict.word, examined.evidence, examined.verdict.disclosed)
+        self.relay.verdict = [verdict_header(self.intent, self.entry)]
+        self.relay.editor = editor_for(self, examined, conversation)
+        await self._send(examined)
         assert self.outcome
-        self.outcome.ending = "replied" if self._relay.progress.understood else "reply_not_understood"
+        self.outcome.ending = "replied" if self.relay.progress.understood else "reply_not_understood"
         return None
 
     def confirm(self, directory: Directory) -> None:
@@ -56,57 +62,87 @@ class CallCrossing(Crossing):
         self._confirm_agent(directory)
 
     async def tell(self, why: Why) -> None:
-        self._relay.verdict = [verdict_header(self.intent, self.entry)]
-        await self._relay.fail(Form.of(self.arrival.request), why)
+        self.relay.verdict = self.relay.verdict or [verdict_header(self.intent, self.entry)]
+        await self.relay.fail(Form.of(self.arrival.request), why)
 
     def complete(self, outcome: Outcome) -> None:
-        relay, progress = self._relay, self._relay.progress
+        relay, progress = self.relay, self.relay.progress
         outcome.status, outcome.state, outcome.error_code = relay.status, progress.state, progress.error_code
         outcome.events = progress.events
         outcome.task_id = self._scribe.identifier(progress.task_id) or self.intent.task_id
         outcome.context_id = self._scribe.identifier(progress.context_id) or self.intent.context_id
         if relay.first_byte:
             outcome.first_byte_ms = self.elapsed_ms(relay.first_byte)
+        if relay.kept:
+            self.gateway.link.evidence.keep(outcome, b"".join(relay.kept))
 
     def _find(self, directory: Directory) -> Target | Agent:
         origin, request = self.arrival.origin, self.arrival.request
+        if not origin:
+            return directory.at_route(request, self.caller)
         try:
-            return directory.at_origin(origin, request) if origin else directory.at_route(request)
+            if self.caller.zone == "remote":
+                raise unknown("remote callers are served by the routes door only")
+            return directory.at_origin(origin, request)
         except Refusal:
-            if origin:
-                self.intent.destination = self._scribe.destination(
-                    origin, f"{origin.scheme}://{origin.host_port}"
-                )
+            self.intent.destination = self._scribe.destination(
+                origin, f"{origin.scheme}://{origin.host_port}"
+            )
             raise
 
-    async def _examine(self, target: Target, directory: Directory) -> Examined:
-        if len(target.routes) == 1:  # known even if the request turns out to be unreadable
-            describe_agent(self.intent, next(iter(target.routes.values())).agent)
-        key = self.gateway.stand_in_key()
-        case = Case(self.arrival.request, target, self.caller, directory.snapshot.policy, key, time.time())
+    async def _examine(self, case: Case) -> Examined:
+        """Raises unless the request may cross."""
+        if len(case.target.routes) == 1:  # known even if the request turns out to be unreadable
+            describe_agent(self.intent, next(iter(case.target.routes.values())).agent)
         examined = examine(case, light=True) or await self.gateway.pool.run(examine, case, False)
         assert examined
+        self._scribe.describe(self.intent, examined)
+        if examined.verdict.objection:
+            raise Refusal.by_policy(examined.verdict.objection)
         return examined
 
-    async def _add_credential(self, request: Request, examined: Examined) -> None:
-        agent = examined.route.agent
-        value = examined.credential
+    async def _settle_state(
+        self, case: Case, examined: Examined, directory: Directory
+    ) -> tuple[Examined, Conversation | None]:
+        """Tokens, callbacks and a published agent's tasks outlive the call. Most calls have none of them."""
+        agent, conversation, again = examined.route.agent, None, False
+        if examined.callbacks:
+            for callback in examined.callbacks:
+                destination(callback, self.caller, directory)
+            case.sealing, again = await self.gateway.sealing_for(agent), True
+        if agent.published or directory.rules.may_tokenize(self.caller, agent.party):
+            conversation = Conversation(
+                self.gateway.link, self.caller, agent.party.name, key=case.conversation_key
+            )
+            await conversation.join(*examined.ids, examined.must_own, examined.tokens)
+            again |= bool(examined.tokens) and conversation.key != case.conversation_key
+            case.conversation = conversation.id
+        # A request is first examined before its conversation is known, since only then are its ids.
+        while again:
+            rekeyed = conversation and conversation.key != case.conversation_key
+            case.conversation_key = conversation.key if conversation else b""
+            examined = await self._examine(case)
+            again = False
+            if conversation and rekeyed and examined.tokens:
+                await conversation.join(*examined.ids, examined.must_own, examined.tokens)
+                again = conversation.key != case.conversation_key
+        return examined, conversation
+
+    async def _add_credential(self, examined: Examined) -> None:
+        agent, value = examined.route.agent, examined.credential
         if agent.credential:
             value = await self.gateway.credentials.held_for(agent, agent.credential)
         if value:
-            present(request, agent.slot, value)
+            present(examined.outgoing, agent.slot, value)
 
-    async def _send(self, request: Request, examined: Examined) -> None:
-        gateway, relay, (agent, endpoint, url) = self.gateway, self._relay, examined.route
-        relay.verdict = [verdict_header(self.intent, self.entry)]
-        if examined.method.operation is Operation.EXTENDED_CARD:
-            relay.editor = partial(gateway.cards.confine_extended, agent, self.arrival.door)
+    async def _send(self, examined: Examined) -> None:
+        gateway, relay, (agent, endpoint, url) = self.gateway, self.relay, examined.route
         reach = gateway.credentials.reach(agent)
         if endpoint.binding is Binding.GRPC:
-            await gateway.channels.exchange(url.origin, reach, examined.method, request, relay)
+            await gateway.channels.exchange(url.origin, reach, examined.method, examined.outgoing, relay)
         else:
-            await http.exchange(gateway.dialler.session(reach), url, request, relay)
-        if agent.credential and (relay.status == 401 or relay.progress.error_code == 16):  # gRPC's 401
+            await http.exchange(gateway.dialler.session(reach), url, examined.outgoing, relay)
+        if agent.credential and (relay.status == 401 or relay.progress.error_code == _GRPC_UNAUTHENTICATED):
             gateway.credentials.rejected(agent.credential)
 
     async def _serve_card(self, agent: Agent, directory: Directory) -> None:
@@ -117,18 +153,18 @@ class CallCrossing(Crossing):
         intent.rules, _, objection, _ = decide((), self.caller, agent.party, directory.rules, Operation.CARD)
         if objection:
             raise Refusal.by_policy(objection)
-        card = await self.gateway.cards.approved(agent, self.arrival.door)
+        card = await self.gateway.cards.approved(agent, self.arrival.door, self.caller)
         await self.release("allowed")
         self.outcome = None
-        self._relay.verdict = [verdict_header(intent, self.entry)]
-        await self._relay.send(Response(200, [("content-type", "application/json")], card))
+        self.relay.verdict = [verdict_header(intent, self.entry)]
+        await self.relay.send(Response(200, [("content-type", "application/json")], card))
 
     def _confirm_agent(self, directory: Directory) -> None:
         if not self._approved:
             return
         route, operation = self._approved
         agent = directory.agent(route.agent.party.name)
-        if not agent or route.endpoint not in agent.endpoints:
+        if not agent or route.endpoint not in agent.endpoints or not directory.admits(self.caller, agent):
             raise Refusal(Reason.REVOKED, f"{route.agent.party.name} is no longer approved")
         if objection := decide((), self.caller, agent.party, directory.rules, operation).objection:
             raise Refusal.by_policy(objection)

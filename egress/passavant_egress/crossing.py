@@ -3,6 +3,7 @@
 import asyncio
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from contextlib import suppress
 
 from passavant_audit.entries import Intent, Outcome
@@ -14,6 +15,7 @@ from passavant_egress.doors import Arrival
 from passavant_egress.gateway import Gateway
 from passavant_egress.refusal import Reason, Refusal, as_refusal
 from passavant_egress.scribe import Scribe
+from passavant_policies.judge import Disclosure
 from passavant_policies.snapshot import Party
 from passavant_protocol.errors import PassavantError
 from passavant_protocol.refusals import Why
@@ -44,7 +46,15 @@ class Crossing(ABC):
 
     def confirm(self, directory: Directory) -> None:
         """Raise if this snapshot would not let it begin."""
-        self.caller = identify(self.arrival, directory, anonymous=self.gateway.anonymous)
+        self.caller = self.identify(directory)
+
+    def identify(self, directory: Directory) -> Party:
+        return identify(self.arrival, directory, self.gateway.anonymous_doors)
+
+    @property
+    def told_is_remote(self) -> bool:
+        """Whether the one who hears of a refusal is outside the local zone."""
+        return bool(self.intent.caller) and self.caller.zone == "remote"
 
     def complete(self, outcome: Outcome) -> None:  # noqa: B027
         """Add what the reply showed."""
@@ -64,10 +74,8 @@ class Crossing(ABC):
             self._ending, self._stopped_by = True, refusal
             self.task.cancel()
 
-    async def release(self, verdict: str) -> None:
+    async def record(self, intent: Intent) -> None:
         """Return only once the intent is durable."""
-        intent = self.intent
-        intent.verdict = verdict
         try:
             await self.gateway.link.record(intent)
         except EntryTooLarge:
@@ -75,6 +83,16 @@ class Crossing(ABC):
             raise
         except PassavantError as error:
             raise Refusal(Reason.NOT_RECORDED, str(error)) from None
+
+    async def release(
+        self, verdict: str, evidence: bytes = b"", disclosed: Sequence[Disclosure] = ()
+    ) -> None:
+        intent = self.intent
+        intent.verdict = verdict
+        if evidence:
+            self.gateway.link.evidence.keep(intent, evidence, disclosed)
+        try:
+            await self.record(intent)
         finally:
             if intent.index >= 0:
                 self.outcome = Outcome(intent.index, "caller_left", gateway_ms=self.elapsed_ms())
@@ -109,7 +127,7 @@ class Crossing(ABC):
         fault = self.arrival.fault
         if fault and not self.arrival.request.headers:  # the token is among those that can't be read
             raise fault
-        Crossing.confirm(self, directory)
+        self.caller = self.identify(directory)
         self.intent.caller = self.caller.name
         if fault:
             raise fault
@@ -133,7 +151,7 @@ class Crossing(ABC):
         entry = "" if refusal.reason is Reason.NOT_RECORDED else self.entry
         with suppress(TimeoutError):
             async with asyncio.timeout(_SECONDS_TO_SAY_WHY):
-                await self.tell(refusal.why(entry, released=self._released))
+                await self.tell(refusal.why(entry, released=self._released, remote=self.told_is_remote))
 
     def _record_outcome(self, outcome: Outcome) -> None:
         outcome.total_ms = self.elapsed_ms()

@@ -10,13 +10,13 @@ from urllib.parse import unquote
 
 from passavant_egress.refusal import Reason, Refusal
 from passavant_policies.rules import rules_for
-from passavant_policies.snapshot import Agent, Host, Party, Snapshot
+from passavant_policies.snapshot import ANONYMOUS, Agent, Caller, Host, Party, Snapshot
 from passavant_protocol.cards import routed_endpoints
 from passavant_protocol.dialects import rest_method
 from passavant_protocol.endpoints import Binding, Endpoint
 from passavant_protocol.http import Request
 from passavant_protocol.refusals import is_grpc
-from passavant_protocol.urls import Origin, Url
+from passavant_protocol.urls import Origin, Url, is_loopback
 
 WELL_KNOWN = ("/.well-known/agent-card.json", "/.well-known/agent.json")
 _LONGEST_REST_PATH = 6  # segments: tenant, v1, tasks, id, pushNotificationConfigs, id
@@ -44,13 +44,21 @@ class Directory:
         self.rules = rules_for(snapshot.policy)
         self.rules.detector  # noqa: B018 - built now, so that no call waits for it
         self._agents = {agent.party.name: agent for agent in snapshot.agents}
-        self._callers = {caller.token_sha256: caller for caller in snapshot.callers}
+        self._callers = {caller.token_sha256: caller for caller in snapshot.callers if caller.token_sha256}
+        self._callers_by_name = {caller.party.name: caller for caller in snapshot.callers}
+        self._callers_by_jwt: dict[tuple[str, str], list[Caller]] = defaultdict(list)
+        for caller in snapshot.callers:
+            if caller.jwt:
+                self._callers_by_jwt[caller.jwt.issuer, caller.jwt.subject].append(caller)
+        self.issuers = {issuer for issuer, _ in self._callers_by_jwt}
+        self._hosts_in: dict[str, set[tuple[str, int]]] = defaultdict(set)  # by zone
         self._hosts = {(host.host, host.port): host for host in snapshot.hosts}
         self._routes: dict[tuple[Binding, Origin, str], dict[str, Route]] = defaultdict(dict)
         self._cards: dict[tuple[Origin, str, str], tuple[int, Agent | None]] = {}
         for agent in snapshot.agents:
             for endpoint in agent.endpoints:
                 url = _parse_url(endpoint.url)
+                self._hosts_in[agent.party.zone].add(_machine(url.origin))
                 place = _place(endpoint.binding, url.origin, url.path)
                 self._routes[place].setdefault(endpoint.tenant, Route(agent, endpoint, url))
             for rank, address in _card_addresses(agent):
@@ -63,6 +71,31 @@ class Directory:
     def caller(self, token: str) -> Party | None:
         caller = self._callers.get(sha256(token.encode(errors="replace")).hexdigest())
         return caller.party if caller and not _lapsed(caller.until) else None
+
+    def known_by_jwt(self, issuer: str, subject: str) -> list[Caller]:
+        return [
+            caller for caller in self._callers_by_jwt.get((issuer, subject), ()) if not _lapsed(caller.until)
+        ]
+
+    def party(self, caller_name: str) -> Party | None:
+        if caller := self._callers_by_name.get(caller_name):
+            return None if _lapsed(caller.until) else caller.party
+        return ANONYMOUS if caller_name == ANONYMOUS.name else None
+
+    def push_hosts(self, party: Party) -> tuple[Host, ...]:
+        caller = self._callers_by_name.get(party.name)
+        return caller.push_hosts if caller else ()
+
+    def is_local(self, origin: Origin) -> bool:
+        return _machine(origin) in self._hosts_in["local"]
+
+    def is_remote(self, origin: Origin) -> bool:
+        return _machine(origin) in self._hosts_in["remote"] or bool(self.host(origin))
+
+    @staticmethod
+    def admits(caller: Party, agent: Agent) -> bool:
+        """Whatever policy says, a remote caller reaches only agents that were published."""
+        return caller.zone == "local" or agent.published
 
     def agent(self, name: str) -> Agent | None:
         agent = self._agents.get(name)
@@ -95,10 +128,10 @@ class Directory:
                     return Target(Binding.REST, routes, rest)
         raise unknown(f"no approved agent has an endpoint or a card at this path of {origin}")
 
-    def at_route(self, request: Request) -> Target | Agent:
+    def at_route(self, request: Request, caller: Party) -> Target | Agent:
         """What a request to /agents/NAME/... is for."""
         name, slash, rest = request.path.removeprefix("/agents/").partition("/")
-        if not (agent := self.agent(name)):
+        if not (agent := self.agent(name)) or not self.admits(caller, agent):
             raise unknown("no approved agent has this address: it is /agents/NAME/, with the final slash")
         rest = slash + rest
         if request.method == "GET" and rest in (*WELL_KNOWN, "", "/"):
@@ -119,6 +152,11 @@ def unknown(message: str) -> Refusal:
 
 def _lapsed(until: float | None) -> bool:
     return until is not None and until <= time.time()
+
+
+def _machine(origin: Origin) -> tuple[str, int]:
+    """A host is in one zone whatever the port, but for loopback, where each port is another program."""
+    return ("localhost", origin.port) if is_loopback(origin.host) else (origin.host, 0)
 
 
 def _by_tenant(agent: Agent, endpoints: tuple[Endpoint, ...]) -> dict[str, Route]:

@@ -1,22 +1,29 @@
 """From a request's bytes to a verdict and the bytes that may leave. Pure, so large ones run in the pool."""
 
 from http.cookies import CookieError, SimpleCookie
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
+from passavant_egress.callbacks import LIFE_SECONDS, Callback, Sealed
 from passavant_egress.directory import Route, Target, unknown
 from passavant_policies.judge import Verdict, judge, walk_call
-from passavant_policies.rewrite import StandIns
+from passavant_policies.rewrite import Original, StandIns
 from passavant_policies.rules import rules_for
 from passavant_policies.snapshot import CredentialSlot, Party, Policy
 from passavant_protocol.calls import Call, read_call, read_query, write_call
-from passavant_protocol.dialects import Method
+from passavant_protocol.dialects import Method, Operation
 from passavant_protocol.endpoints import Binding
 from passavant_protocol.http import Request
+from passavant_protocol.strict_json import dumps
 
 # About 3 ms of work. Anything larger would hold up other calls.
 MAX_LIGHT_BYTES = 24_000
+
+
+class Sealing(NamedTuple):
+    base_url: str
+    key: bytes
 
 
 class Case(msgspec.Struct):
@@ -24,47 +31,90 @@ class Case(msgspec.Struct):
     target: Target
     caller: Party
     policy: Policy
-    stand_in_key: bytes
     now: float
+    stand_in_key: bytes
+    conversation_key: bytes
+    conversation: str = ""
+    sealing: Sealing | None = None  # without it, callbacks are only taken out
 
 
 class Examined(msgspec.Struct):
     route: Route
     method: Method
-    verdict: Verdict
-    outgoing: Request | None  # None if the verdict objects
-    credential: str  # the caller's own for the agent, which passes unread
     version: str
     extensions: list[str]
     ids: tuple[Any, Any]
     dropped_headers: list[str]
+    credential: str  # the caller's own for the agent, which passes unread
+    verdict: Verdict
+    callbacks: list[Callback]
+    tokens: dict[str, Original]
+    must_own: list[str]  # the tasks that a remote caller names
+    # Both are empty if the verdict objects.
+    outgoing: Request = msgspec.field(default_factory=lambda: Request("", "", "", {}, b""))
+    evidence: bytes = b""
 
 
 def examine(case: Case, light: bool = False) -> Examined | None:
     """With `light`, give up and return None on a request that takes long or runs a file parser."""
-    request, target = case.request, case.target
+    request, target, caller = case.request, case.target, case.caller
     compressed = "content-encoding" in request.headers or request.body.startswith(b"\1")
     if light and (compressed or len(request.body) > MAX_LIGHT_BYTES):
         return None
     call = read_call(msgspec.structs.replace(request, path=target.rest_of_path), target.binding)
-    route = target.routes.get(call.tenant)
-    if not route:
+    if not (route := target.routes.get(call.tenant)):
         raise unknown("no approved agent has this tenant at this address")
-    credential = _take_credential(call, route.agent.slot)
+    if caller.zone == "remote" and call.method.operation is Operation.UNKNOWN:
+        raise unknown("remote callers may use only A2A's own methods, whose tasks can be kept apart")
+    agent = route.agent
+
+    # What the agent needs unread, and what it is never to have, is set aside before inspection.
+    credential = _take_credential(call, agent.slot)
     _leave_approved_query(call, route)
+    configs = call.push_configs if "remote" in (caller.zone, agent.party.zone) else []
+    callbacks = [Callback.take(config) for config in configs]
+
     walk = walk_call(call)
     if light and walk.files:
         return None
-    agent = route.agent
-    stand_ins = StandIns(case.stand_in_key, agent.party.name)
+    stand_ins = StandIns(case.stand_in_key, agent.party.name, case.conversation_key)
     monitor = case.now < (agent.monitored_until or 0)
-    verdict = judge(call, walk, case.caller, agent.party, rules_for(case.policy), stand_ins, monitor)
-    outgoing = None if verdict.objection else write_call(call)
-    dropped = [
-        name for name in call.dropped_headers if not (credential and name == _header_of(route.agent.slot))
-    ]
-    return Examined(
-        route, call.method, verdict, outgoing, credential, call.version, call.extensions, call.ids, dropped
+    verdict = judge(call, walk, caller, agent.party, rules_for(case.policy), stand_ins, monitor)
+
+    passed = _header_of(agent.slot) if credential else ""
+    dropped = [name for name in call.dropped_headers if name != passed]
+    must_own = call.tasks_named if caller.zone == "remote" else []
+    examined = Examined(
+        route,
+        call.method,
+        call.version,
+        call.extensions,
+        call.ids,
+        dropped,
+        credential,
+        verdict,
+        callbacks,
+        stand_ins.tokens,
+        must_own,
+    )
+    if verdict.objection:
+        return examined
+    if case.sealing:
+        task, until = str(examined.ids[0] or ""), int(case.now) + LIFE_SECONDS
+        for config, callback in zip(configs, callbacks, strict=True):
+            sealed = Sealed(caller.name, agent.party.name, case.conversation, task, until, callback)
+            config["url"], call.protobuf = sealed.url(*case.sealing), None
+    examined.outgoing = write_call(call)
+    examined.evidence = _as_evidence(examined.outgoing, call)
+    return examined
+
+
+def _as_evidence(request: Request, call: Call) -> bytes:
+    head = "".join([f"{name}: {value}\n" for name, value in request.headers.items()])
+    body = dumps(call.body[0]) if call.binding is Binding.GRPC and call.body else request.body
+    return (
+        f"{request.method} {request.path or '/'}{request.query and '?'}{request.query}\n{head}\n".encode()
+        + body
     )
 
 

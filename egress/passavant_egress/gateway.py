@@ -14,6 +14,8 @@ from passavant_audit.log import Log
 from passavant_egress import metrics
 from passavant_egress.cards import Cards
 from passavant_egress.directory import Directory
+from passavant_egress.doors import Door
+from passavant_egress.examination import Sealing
 from passavant_egress.link import Link
 from passavant_egress.refusal import Reason, Refusal
 from passavant_egress.scribe import Scribe
@@ -21,7 +23,9 @@ from passavant_egress.settings import GatewaySettings
 from passavant_egress.upstream.credentials import Credentials
 from passavant_net import Dialler
 from passavant_policies.pool import Pool
-from passavant_policies.snapshot import Snapshot
+from passavant_policies.snapshot import Agent, Snapshot
+from passavant_protocol.errors import PassavantError
+from passavant_protocol.urls import Url, is_loopback
 
 if TYPE_CHECKING:
     from passavant_egress.crossing import Crossing
@@ -38,12 +42,18 @@ class Gateway:
         dialler: Dialler,
         stand_in_key: Callable[[], bytes],
         own_files: Path,
+        own_url: str,
         anonymous: bool,
     ) -> None:
         self.settings, self.log, self.link, self.dialler = settings, log, link, dialler
-        self.stand_in_key, self.anonymous = stand_in_key, anonymous
+        self.stand_in_key = stand_in_key
+        public = Url.parse(settings.public_url or own_url)
+        self.public = public._replace(path=public.path.removesuffix("/"))
+        # Once the routes door has an address elsewhere, a caller on loopback may be anyone.
+        doors = set(Door) if is_loopback(public.origin.host) else {Door.PROXY}
+        self.anonymous_doors = frozenset(doors if anonymous else ())
         self.pool = Pool()
-        self.cards = Cards(link, settings.public_url)
+        self.cards = Cards(link, str(self.public))
         self.credentials = Credentials(dialler, own_files)
         self.open: dict[str, set[Crossing]] = defaultdict(set)  # by caller
         self._in_force: tuple[Directory, Scribe] | None = None
@@ -76,6 +86,17 @@ class Gateway:
         metrics.snapshot_serial.set(snapshot.serial)
         metrics.snapshot_expiry.set(snapshot.expires)
         self._review()
+
+    async def sealing_for(self, agent: Agent) -> Sealing:
+        if agent.party.zone == "remote" and not self.settings.public_url:
+            raise Refusal(
+                Reason.CALLBACK_REFUSED,
+                "a remote agent's notifications need the gateway's public address (--public-url)",
+            )
+        try:
+            return Sealing(str(self.public), await self.link.push_key())
+        except PassavantError as error:
+            raise Refusal(Reason.NO_REGISTRY, f"the callback can't be sealed: {error}") from None
 
     async def watch(self) -> None:
         """Approvals, tokens and snapshots also lapse by the clock."""

@@ -18,6 +18,7 @@ class Launch:
     home: Path
     state: Path
     logs: Path
+    own_url: str  # of the routes door
     anonymous: bool  # whether a caller without a token is served
     proxy_socket: int
     routes_socket: int

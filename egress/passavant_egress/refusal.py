@@ -22,6 +22,9 @@ class Reason(StrEnum):
     UNAUTHENTICATED = "unauthenticated"
     WEB_PAGE = "web_page"
     UNKNOWN_DESTINATION = "unknown_destination"
+    NOT_YOURS = "not_yours"
+    CALLBACK_REFUSED = "callback_refused"
+    NO_REGISTRY = "no_registry"
     MALFORMED = "malformed"
     TOO_LARGE = "too_large"
     BUSY = "busy"
@@ -39,11 +42,12 @@ class Reason(StrEnum):
 _STATUS: dict[Reason | Ground, int] = {
     Reason.MALFORMED: 400,
     Reason.UNAUTHENTICATED: 401,
+    Reason.NOT_YOURS: 404,
     Reason.TOO_LARGE: 413,
     Reason.BUSY: 429,
     Reason.FAULT: 500,
     **dict.fromkeys((Reason.NO_CREDENTIAL, Reason.UNREACHABLE, Reason.REDIRECTED, Reason.BROKEN_REPLY), 502),
-    **dict.fromkeys((Reason.NO_SNAPSHOT, Reason.NOT_RECORDED, Reason.STOPPING), 503),
+    **dict.fromkeys((Reason.NO_SNAPSHOT, Reason.NO_REGISTRY, Reason.NOT_RECORDED, Reason.STOPPING), 503),
 }
 
 
@@ -59,13 +63,14 @@ class Refusal(PassavantError):
     def by_policy(cls, objection: Objection) -> "Refusal":
         return cls(*objection)
 
-    def why(self, entry: str, *, released: bool = False) -> Why:
+    def why(self, entry: str, *, released: bool, remote: bool) -> Why:
         """The caller must be able to tell whether the agent may have got the request."""
         lead = "passavant ended this call" if released else "passavant refused this call"
         recorded = f"audit entry {entry}" if entry else "not recorded"
-        return Why(
-            _STATUS.get(self.reason, 403), self.reason, f"{lead}: {self.message} ({self.reason}; {recorded})"
-        )
+        status = _STATUS.get(self.reason, 403)
+        # These name hosts, files and variables of the local zone.
+        message = "it can't be carried through just now" if remote and status > 500 else self.message
+        return Why(status, self.reason, f"{lead}: {message} ({self.reason}; {recorded})")
 
 
 def as_refusal(error: Exception, *, released: bool = False) -> Refusal:

@@ -12,7 +12,7 @@ from passavant_egress.examination import Examined
 from passavant_policies.classes import DataClass
 from passavant_policies.detect import Detector
 from passavant_policies.inspect import UUID
-from passavant_policies.judge import Tally
+from passavant_policies.judge import Tally, Verdict
 from passavant_policies.pieces import Piece
 from passavant_policies.rules import Action
 from passavant_policies.snapshot import Agent
@@ -33,12 +33,12 @@ class Scribe:
         self._detector, self._digest = detector, digest
         self._name = lru_cache(maxsize=4096)(self._checked)
 
-    def identifier(self, value: Any) -> str:
+    def identifier(self, value: Any, *, personal: bool = False) -> str:
         """An id as it is if it holds nothing, or else its keyed digest, by which it can still be found."""
         if not value or not isinstance(value, str | int):
             return ""
         text = str(value)
-        return text if UUID.fullmatch(text) else self._checked(text)
+        return text if UUID.fullmatch(text) else self._digest(text) if personal else self._checked(text)
 
     def destination(self, origin: Origin, spelt: str) -> str:
         """A host name can carry data as well as any field."""
@@ -51,24 +51,17 @@ class Scribe:
         intent.binding, intent.tenant = route.endpoint.binding, route.endpoint.tenant
         intent.method = self._name(method.name) if method.operation is Operation.UNKNOWN else method.name
         intent.protocol_version = self._name(examined.version[:200])
-        intent.rules, intent.operation = verdict.rules, method.operation
-        task, context = examined.ids
-        if verdict.personal_ids:
-            intent.task_id, intent.context_id = (
-                self._digest(str(id_)) if id_ else "" for id_ in (task, context)
-            )
-        else:
-            intent.task_id, intent.context_id = self.identifier(task), self.identifier(context)
+        intent.operation = method.operation
+        describe_verdict(intent, verdict)
+        personal = verdict.personal_ids
+        intent.task_id, intent.context_id = (
+            self.identifier(each, personal=personal) for each in examined.ids
+        )
         if examined.extensions:
             intent.extensions = self._names(examined.extensions)
         if examined.dropped_headers:
             intent.dropped_headers = self._names(examined.dropped_headers)
-        if verdict.tallies:
-            intent.findings = findings_of(verdict.tallies)
-            intent.as_text = tuple(path[:_LONGEST_PATH] for path in verdict.as_text[:_MOST_NAMES])
-        if examined.outgoing and (
-            trace := _TRACEPARENT.fullmatch(examined.outgoing.headers.get("traceparent", ""))
-        ):
+        if trace := _TRACEPARENT.fullmatch(examined.outgoing.headers.get("traceparent", "")):
             intent.trace_id = trace[1]
 
     def _names(self, names: list[str]) -> tuple[str, ...]:
@@ -82,6 +75,12 @@ class Scribe:
 def describe_agent(intent: Intent, agent: Agent) -> None:
     intent.agent, intent.card_digest = agent.party.name, agent.card_digest
     intent.card_version = agent.card_version[:_LONGEST_PATH]
+
+
+def describe_verdict(intent: Intent, verdict: Verdict) -> None:
+    intent.rules = verdict.rules
+    intent.findings = findings_of(verdict.tallies) if verdict.tallies else ()
+    intent.as_text = tuple([path[:_LONGEST_PATH] for path in verdict.as_text[:_MOST_NAMES]])
 
 
 def findings_of(tallies: Iterable[Tally]) -> tuple[Finding, ...]:

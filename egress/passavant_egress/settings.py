@@ -10,7 +10,7 @@ from passavant_protocol.errors import PassavantError
 
 @dataclass(frozen=True)
 class GatewaySettings:
-    # Where callers reach the routes door, if not at the address that it listens on.
+    # Where others reach the routes door. Remote agents can send notifications only once it is given.
     public_url: str = ""
     durability: Literal["disk", "registry"] = "disk"
     # PEM files with which the routes door speaks TLS.

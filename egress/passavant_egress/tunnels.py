@@ -41,7 +41,9 @@ class TunnelCrossing(Crossing):
     async def cross(self, directory: Directory, scribe: Scribe) -> None:
         origin = self.arrival.origin
         assert origin
-        if directory.intercepts(origin):
+        if self.caller.zone == "remote":
+            raise unknown("remote callers are served by the routes door only")
+        if directory.intercepts(origin) or origin[1:] == self.gateway.public.origin[1:]:
             self.to_agent = True
             return
         self.intent.destination = scribe.destination(origin, origin.host_port)

@@ -47,6 +47,7 @@ async def work(launch: Launch, supervisor: Connection) -> None:
         dialler=dialler,
         stand_in_key=StandInKeys(launch.state),
         own_files=launch.home,
+        own_url=launch.own_url,
         anonymous=launch.anonymous,
     )
     drain: asyncio.Future[float] = loop.create_future()
@@ -72,6 +73,8 @@ async def work(launch: Launch, supervisor: Connection) -> None:
         async with asyncio.timeout(_SECONDS_FOR_FIRST_SNAPSHOT):
             while not (gateway.ready or drain.done()):
                 await asyncio.sleep(0.01)
+    with suppress(PassavantError):  # fetched now, so that it is at hand during an outage
+        await link.push_key()
     servers = await _open_doors(launch, gateway)
     gc.freeze()  # what is loaded by now lives for good, and need not be scanned again and again
 

@@ -11,6 +11,7 @@ from google.protobuf.message import DecodeError, Message
 from passavant_protocol.dialects import Dialect, Method
 from passavant_protocol.errors import WireError
 from passavant_protocol.http import inflate
+from passavant_protocol.strict_json import dumps
 
 _MODULES = {Dialect.V10: "a2a.types.a2a_pb2", Dialect.V03: "a2a.compat.v0_3.a2a_v0_3_pb2"}
 
@@ -40,7 +41,7 @@ def decode(data: bytes, method: Method, *, reply: bool = False) -> tuple[dict[st
 
 def encode(tree: dict[str, Any], method: Method, *, reply: bool = False) -> bytes:
     try:
-        return json_format.ParseDict(tree, _empty(method, reply), True).SerializeToString()
+        return json_format.Parse(dumps(tree), _empty(method, reply), True).SerializeToString()
     except json_format.Error:
         raise WireError("a value that had to be replaced is in a field that can't hold text") from None
 

@@ -13,6 +13,7 @@ class Block(NamedTuple):
 
     raw: bytes
     data: bytes | None = None
+    name: bytes = b""
 
 
 class EventReader:
@@ -20,6 +21,7 @@ class EventReader:
         self._event = bytearray()
         self._line_start = 0  # where in `_event` the unfinished line begins
         self._data: list[bytes] = []
+        self._name = b""
         self._after_cr = False
 
     @property
@@ -56,14 +58,16 @@ class EventReader:
         field, _, value = line.partition(b":")
         if field == b"data":
             self._data.append(value.removeprefix(b" "))
+        elif field == b"event":
+            self._name = value.removeprefix(b" ")
         self._line_start = len(self._event)
         return None
 
     def _take(self) -> Block:
-        block = Block(bytes(self._event), b"\n".join(self._data) if self._data else None)
+        block = Block(bytes(self._event), b"\n".join(self._data) if self._data else None, self._name)
         self._event.clear()
         self._data.clear()
-        self._line_start = 0
+        self._line_start, self._name = 0, b""
         return block
 
 

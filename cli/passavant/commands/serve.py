@@ -52,7 +52,7 @@ def serve(
         people = people_settings(access.url)
         web = create_app(plane, people)
         web.router.routes[:0] = serving.probes(supervisor)
-        _announce(doors.proxy_url, doors.settings.public_url)
+        _announce(doors.proxy_url, doors.routes_url)
         typer.echo(f"UI and API   {access.url}\n{greeting(plane, people)}")
         serving.run_until_stopped(web, ui, first=supervisor.stop)
 
@@ -107,7 +107,7 @@ def gateway(
     ops = serving.listen(host, ops_port, "--ops-port")
     access = serving.RegistryAccess(url, token, ca.read_text("utf-8-sig") if ca else "")
     with doors.start(Home.locate(), access, workers=workers, anonymous=anonymous, beside=ops) as supervisor:
-        _announce(doors.proxy_url, doors.settings.public_url)
+        _announce(doors.proxy_url, doors.routes_url)
         typer.echo(f"probes       {serving.url_of(ops)}/readyz")
         serving.run_until_stopped(Starlette(routes=serving.probes(supervisor)), ops, first=supervisor.stop)
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from passavant_egress.calls import CallCrossing
+from passavant_egress.dispatch import serve
 from passavant_egress.doors import Door, receive
 from passavant_egress.gateway import Gateway
 from passavant_protocol.errors import PassavantError, WireError
@@ -31,12 +31,12 @@ class RoutesDoor:
         )
 
     async def _serve(self, request: web.BaseRequest) -> web.StreamResponse:
-        if request.raw_path == "/.well-known/jwks.json":
+        if request.raw_path.removeprefix(self._gateway.public.path) == "/.well-known/jwks.json":
             return await self._public_keys()
         body = await self._body(request)
         arrival = receive(Door.ROUTES, request.method, request.raw_path, list(request.headers.items()), body)
         outlet = _Outlet(request)
-        await CallCrossing(self._gateway, arrival, outlet).run()
+        await serve(self._gateway, arrival, outlet)
         if outlet.response is None:
             outlet.abort()
             return web.Response()

@@ -1,7 +1,8 @@
 """gRPC: one message out, and each message of the reply relayed as it comes."""
 
 from base64 import b64encode
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import grpc
@@ -12,6 +13,7 @@ from passavant_protocol import grpc as wire
 from passavant_protocol.dialects import Method, Operation
 from passavant_protocol.errors import WireError
 from passavant_protocol.http import MAX_BODY_BYTES, Headers, Request, Response, escaped
+from passavant_protocol.strict_json import dumps
 from passavant_protocol.urls import Origin
 
 _CONTENT_TYPE = ("content-type", "application/grpc")
@@ -32,7 +34,12 @@ class Channels:
         try:
             head = Response(200, [_CONTENT_TYPE, *_fields(await call.initial_metadata())])
             relay.heard(200)
-            begun = await _relay_messages(call, head, method, relay)
+            begun = False
+            async for message in _messages(call, method, relay):
+                if not begun:
+                    begun = True
+                    await relay.begin(head)
+                await relay.outlet.write(wire.frame(message))
             code = await call.code()
             trailers = [("grpc-status", str(code.value[0])), *_fields(await call.trailing_metadata())]
             if code is not grpc.StatusCode.OK:
@@ -69,37 +76,22 @@ class Channels:
         return self._open.setdefault((origin, reach), channel)
 
 
-async def _relay_messages(
-    call: "grpc.aio.UnaryStreamCall[bytes, bytes]", head: Response, method: Method, relay: Relay
-) -> bool:
-    """Whether there were any."""
-    begun = False
-    try:
+async def _messages(
+    call: "grpc.aio.UnaryStreamCall[bytes, bytes]", method: Method, relay: Relay
+) -> AsyncIterator[bytes]:
+    with suppress(grpc.aio.AioRpcError):  # the agent's own status, which goes out in the trailers
         async for message in call:
-            if method.operation is not Operation.UNKNOWN:
-                message = await _followed(message, method, relay)
-            if not begun:
-                await relay.begin(head)
-                begun = True
-            await relay.outlet.write(wire.frame(message))
-    except grpc.aio.AioRpcError:
-        pass  # the agent's own status, which goes out in the trailers
-    return begun
-
-
-async def _followed(message: bytes, method: Method, relay: Relay) -> bytes:
-    try:
-        tree, _ = wire.decode(message, method, reply=True)
-    except WireError:
-        if relay.editor:
-            raise
-        relay.progress.read(None)
-        return message
-    relay.progress.read(tree)
-    if not relay.editor:
-        return message
-    await relay.editor(tree)
-    return wire.encode(tree, method, reply=True)
+            tree = None
+            with suppress(WireError):
+                if method.operation is not Operation.UNKNOWN:
+                    tree, _ = wire.decode(message, method, reply=True)
+            edited = await relay.read(tree, message if tree is None else dumps(tree) + b"\n")
+            for each in (
+                [wire.encode(payload, method, reply=True) for payload in edited] if edited else [message]
+            ):
+                yield each
+    for payload in await relay.editor.finish() if relay.editor else ():
+        yield wire.encode(payload, method, reply=True)
 
 
 def _credentials(reach: Reach) -> grpc.ChannelCredentials:

@@ -1,6 +1,7 @@
 """JSON-RPC and REST: one request out, and its reply relayed as it comes."""
 
 import asyncio
+from typing import Any
 
 import aiohttp
 from yarl import URL
@@ -14,8 +15,6 @@ from passavant_protocol.strict_json import dumps, loads
 from passavant_protocol.urls import Url
 
 KEEP_ALIVE_SECONDS = 3.0  # Python clients give up after 5
-# A longer reply is relayed without being read, since parsing it would hold up other calls.
-MAX_READ_BYTES = 16 * 2**20
 
 # One hop's own, a way round the gateway (alt-svc), or the gateway's to set.
 _NOT_RELAYED = frozenset(
@@ -38,12 +37,14 @@ async def exchange(session: aiohttp.ClientSession, url: Url, request: Request, r
         phrase = reply.reason or ""
         head = Response(reply.status, _relayed(reply), phrase=phrase if phrase.isascii() else "")
         encoding = reply.headers.get("content-encoding", "")
+        if relay.editor:
+            relay.editor.edit_head(head)
         if media_type(reply.headers.get("content-type", "")) != "text/event-stream":
-            await (_edit_whole if relay.editor else _relay_body)(reply.content, head, encoding, relay)
-        elif encoding.lower() in ("", "identity") and not relay.editor:
+            await (_edit_body if relay.editor else _relay_body)(reply.content, head, encoding, relay)
+        elif encoding.lower() in ("", "identity"):
             await _relay_events(reply.content, head, relay)
         else:
-            raise WireError("it is an event stream that was not asked for, or is compressed")
+            raise WireError("it is a compressed event stream, which was not asked for")
 
 
 def _relayed(reply: aiohttp.ClientResponse) -> Headers:
@@ -57,69 +58,80 @@ def _relayed(reply: aiohttp.ClientResponse) -> Headers:
 async def _relay_body(content: aiohttp.StreamReader, head: Response, encoding: str, relay: Relay) -> None:
     head.body = await content.readany()
     if content.at_eof():
-        _follow(relay, head.body, encoding)
+        await _read(relay, head.body, encoding)
         await relay.send(head)
         return
     chunk, kept = head.body, bytearray()
     await relay.begin(head)
     while chunk:
         await relay.outlet.write(chunk)
-        if len(kept) <= MAX_READ_BYTES:
+        if len(kept) <= MAX_BODY_BYTES:
             kept += chunk
         chunk = await content.readany()
-    _follow(relay, bytes(kept), encoding)
+    await _read(relay, bytes(kept), encoding)
     await relay.end([])
 
 
-async def _edit_whole(content: aiohttp.StreamReader, head: Response, encoding: str, relay: Relay) -> None:
-    assert relay.editor
+async def _edit_body(content: aiohttp.StreamReader, head: Response, encoding: str, relay: Relay) -> None:
     body = bytearray()
     async for chunk in content.iter_any():
         body += chunk
         if len(body) > MAX_BODY_BYTES:
             raise TooLarge
-    if head.status < 300:
-        tree = loads(inflate(bytes(body), encoding))
-        relay.progress.read(tree)
-        await relay.editor(tree)
+    head.body = bytes(body)
+    if payloads := await _read(relay, head.body, encoding):
+        head.body = dumps(payloads[-1])
         head.headers = [
             field for field in head.headers if field[0].lower() not in ("content-encoding", "etag")
         ]
-        body[:] = dumps(tree)
-    head.body = bytes(body)
     await relay.send(head)
 
 
 async def _relay_events(content: aiohttp.StreamReader, head: Response, relay: Relay) -> None:
     """Whole events only, so that an error can always be put between two."""
     await relay.begin(head, events=True)
-    reader = sse.EventReader()
-    loop = asyncio.get_running_loop()
+    reader, loop = sse.EventReader(), asyncio.get_running_loop()
     written = loop.time()
     while not content.at_eof():
         try:
-            async with asyncio.timeout_at(written + KEEP_ALIVE_SECONDS if reader.holding else None):
-                blocks = reader.feed(await content.readany())
+            async with asyncio.timeout_at(
+                written + KEEP_ALIVE_SECONDS if reader.holding or relay.editor else None
+            ):
+                chunk = await content.readany()
         except TimeoutError:
-            blocks = [sse.Block(sse.KEEP_ALIVE)]
-        if blocks:
-            await _pass_on(blocks, relay)
-            written = loop.time()
+            await relay.outlet.write(sse.KEEP_ALIVE)
+        else:
+            if not await _pass_on(reader.feed(chunk), relay):
+                continue
+        written = loop.time()
     await _pass_on(reader.finish(), relay)
+    for payload in await relay.editor.finish() if relay.editor else ():
+        await relay.outlet.write(sse.event(dumps(payload)))
     await relay.end([])
 
 
-async def _pass_on(blocks: list[sse.Block], relay: Relay) -> None:
+async def _pass_on(blocks: list[sse.Block], relay: Relay) -> bool:
+    """Whether anything was written."""
+    written = False
     for block in blocks:
-        if block.data:
-            _follow(relay, block.data)
-    if blocks:
-        await relay.outlet.write(b"".join([block.raw for block in blocks]))
+        if block.data and (payloads := await _read(relay, block.data, end=b"\n")):
+            *tails, last = map(dumps, payloads)
+            name = b"error" if block.name == b"error" else b""
+            await relay.outlet.write(b"".join([*map(sse.event, tails), sse.event(last, name)]))
+        elif relay.editor and relay.editor.screens:  # a comment is the agent's text as much as any
+            continue
+        else:
+            await relay.outlet.write(block.raw)
+        written = True
+    return written
 
 
-def _follow(relay: Relay, payload: bytes, encoding: str = "") -> None:
+async def _read(relay: Relay, body: bytes, encoding: str = "", end: bytes = b"") -> list[Any] | None:
+    if not body:
+        return None
     try:
-        if payload:
-            relay.progress.read(loads(inflate(payload, encoding)) if len(payload) <= MAX_READ_BYTES else None)
+        body = inflate(body, encoding)
+        payload = loads(body)
     except WireError:
-        relay.progress.read(None)
+        payload = None
+    return await relay.read(payload, body + end)

@@ -1,17 +1,27 @@
 """The caller's side of a reply, the same for every binding: what has been sent, and how to end it."""
 
 import time
-from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, Protocol
 
+from passavant_audit.evidence import MAX_BODY_BYTES
 from passavant_egress.doors import Outlet
 from passavant_protocol.endpoints import Binding
+from passavant_protocol.errors import WireError
 from passavant_protocol.http import Headers, Response
 from passavant_protocol.refusals import Form, Why, grpc_trailers
 from passavant_protocol.replies import Progress
 
-# Changes a reply's tree in place. A reply that has an editor crosses only as that tree.
-type Editor = Callable[[Any], Awaitable[None]]
+
+class Editor(Protocol):
+    screens: bool  # nothing of the agent's own bytes may pass
+    insists: bool  # a reply that it can't read may not pass either
+
+    def edit_head(self, head: Response) -> None: ...
+
+    async def edit(self, payload: Any) -> list[Any] | None:
+        """The payloads to send for this one, or None to send it as it came."""
+
+    async def finish(self) -> list[Any]: ...
 
 
 class Relay:
@@ -20,12 +30,36 @@ class Relay:
         self.verdict: Headers = []
         self.editor: Editor | None = None
         self.progress = Progress()
+        self.kept: list[bytes] = []  # for the evidence store
+        self._room = MAX_BODY_BYTES
         self.status = 0
         self.first_byte = 0.0
         self._begun = self._is_events = self._ended = False
 
     def heard(self, status: int) -> None:
         self.status, self.first_byte = status, time.perf_counter()
+
+    def keep(self, piece: bytes) -> None:
+        if self._room >= 0:
+            self._room -= len(piece)
+            self.kept.append(piece)
+
+    async def read(self, payload: Any, as_sent: bytes) -> list[Any] | None:
+        """Follow one payload (None if it can't be parsed), and give what to send in its place, if anything."""
+        self.progress.read(payload)
+        editor = self.editor
+        if not (editor and editor.screens):
+            self.keep(as_sent)
+        if not editor:
+            return None
+        try:
+            if payload is None:
+                raise WireError("it is not JSON")
+            return await editor.edit(payload)
+        except WireError:
+            if editor.screens or (editor.insists and self.status < 300):
+                raise
+        return None
 
     async def send(self, response: Response) -> None:
         self._ended = True

@@ -11,7 +11,7 @@ from mitmproxy import http
 from mitmproxy.net.http.validate import validate_headers
 from mitmproxy.proxy.layers import http as layers
 
-from passavant_egress.calls import CallCrossing
+from passavant_egress.dispatch import serve
 from passavant_egress.doors import Arrival, Door, receive
 from passavant_egress.doors.proxy.authority import Authority
 from passavant_egress.doors.proxy.connect import Connect
@@ -95,7 +95,7 @@ class ProxyConnection(Wire):
 
     async def _call(self, arrival: Arrival, outlet: StreamOutlet) -> None:
         try:
-            await CallCrossing(self._gateway, arrival, outlet).run()
+            await serve(self._gateway, arrival, outlet)
         finally:
             if not outlet.finished:
                 outlet.abort()

@@ -97,6 +97,25 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
+        "conversation",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("caller", sa.String(), nullable=False),
+        sa.Column("agent", sa.String(), nullable=False),
+        sa.Column("secrets", sa.BigInteger(), nullable=False),
+        sa.Column("until", sa.Float(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("ix_conversation_until", "conversation", ["until"])
+    op.create_table(
+        "conversation_name",
+        sa.Column("digest", sa.String(), nullable=False),
+        sa.Column("caller", sa.String(), nullable=False),
+        sa.Column("conversation", sa.String(), nullable=False),
+        sa.Column("until", sa.Float(), nullable=False),
+        sa.PrimaryKeyConstraint("digest", "caller"),
+    )
+    op.create_index("ix_conversation_name_until", "conversation_name", ["until"])
+    op.create_table(
         "crossing",
         sa.Column("log", sa.Integer(), nullable=False),
         sa.Column("intent", sa.BigInteger(), nullable=False),
@@ -106,12 +125,19 @@ def upgrade() -> None:
         sa.Column("agent", sa.String(), nullable=False),
         sa.Column("verdict", sa.String(), nullable=False),
         sa.Column("task", sa.BigInteger(), nullable=True),
+        sa.Column("context", sa.BigInteger(), nullable=True),
+        sa.Column("trace", sa.BigInteger(), nullable=True),
+        sa.Column("classes", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("log", "intent"),
         sqlite_with_rowid=False,
     )
-    op.create_index("ix_crossing_agent", "crossing", ["agent", "time"])
+    op.create_index(
+        "ix_crossing_agent", "crossing", ["agent", "time", "verdict", "caller", "classes", "context", "trace"]
+    )
     op.create_index("ix_crossing_task", "crossing", ["task"])
-    op.create_index("ix_crossing_time", "crossing", ["time", "verdict", "caller"])
+    op.create_index(
+        "ix_crossing_time", "crossing", ["time", "verdict", "caller", "classes", "context", "trace"]
+    )
     op.create_table(
         "evidence",
         sa.Column("sender", sa.LargeBinary(), nullable=False),
@@ -126,6 +152,25 @@ def upgrade() -> None:
     )
     op.create_index("ix_evidence_last", "evidence", ["log", "last"])
     op.create_index("ix_evidence_time", "evidence", ["time"])
+    op.create_table(
+        "exception",
+        sa.Column("number", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("agent", sa.String(), nullable=False),
+        sa.Column("action", sa.String(), nullable=False),
+        sa.Column("caller", sa.String(), nullable=False),
+        sa.Column("data_class", sa.String(), nullable=False),
+        sa.Column("path", sa.String(), nullable=False),
+        sa.Column("cedar", sa.String(), nullable=False),
+        sa.Column("owner", sa.String(), nullable=False),
+        sa.Column("reason", sa.String(), nullable=False),
+        sa.Column("until", sa.Float(), nullable=False),
+        sa.Column("requested_by", sa.String(), nullable=False),
+        sa.Column("requested", sa.Float(), nullable=False),
+        sa.Column("approved_by", sa.String(), nullable=False),
+        sa.Column("ended_by", sa.String(), nullable=False),
+        sa.PrimaryKeyConstraint("number"),
+    )
+    op.create_index("ix_exception_until", "exception", ["until"])
     op.create_table(
         "flow",
         sa.Column("day", sa.Integer(), nullable=False),
@@ -244,6 +289,7 @@ def upgrade() -> None:
         sa.Column("public_key", sa.String(), nullable=False),
         sa.Column("tree", sa.LargeBinary(), nullable=False),
         sa.Column("checkpoint", sa.String(), nullable=False),
+        sa.Column("first_act", sa.Integer(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
@@ -297,7 +343,7 @@ def upgrade() -> None:
         "log",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("name", sa.String(), nullable=False),
-        sa.Column("gateway", sa.String(), nullable=False),
+        sa.Column("gateway", sa.String(), nullable=True),
         sa.Column("vkey", sa.String(), nullable=False),
         sa.Column("size", sa.BigInteger(), nullable=False),
         sa.Column("tree", sa.LargeBinary(), nullable=False),
@@ -345,6 +391,7 @@ def upgrade() -> None:
         sa.Column("log", sa.Integer(), nullable=False),
         sa.Column("start", sa.BigInteger(), nullable=False),
         sa.Column("leaves", sa.LargeBinary(), nullable=False),
+        sa.Column("checkpoint", sa.String(), nullable=True),
         sa.ForeignKeyConstraint(
             ["log"],
             ["log.id"],

@@ -1,0 +1,130 @@
+"""A push notification, arriving at a sealed URL: checked, recorded, and relayed to the real callback."""
+
+import time
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+
+from passavant_audit.entries import Outcome
+from passavant_egress.callbacks import Sealed, destination
+from passavant_egress.conversation import Conversation
+from passavant_egress.crossing import Crossing
+from passavant_egress.directory import Directory, unknown
+from passavant_egress.doors import Arrival, Outlet
+from passavant_egress.gateway import Gateway
+from passavant_egress.refusal import Reason, Refusal
+from passavant_egress.returning import Returning
+from passavant_egress.scribe import Scribe, describe_agent, describe_verdict
+from passavant_policies.decide import decide
+from passavant_policies.judge import Verdict
+from passavant_policies.returning.chunks import Chunks, Flow
+from passavant_policies.snapshot import Agent, Party
+from passavant_protocol.dialects import Operation
+from passavant_protocol.errors import WireError
+from passavant_protocol.http import Response, inflate, media_type
+from passavant_protocol.refusals import Why, plain_refusal
+from passavant_protocol.replies import Progress
+from passavant_protocol.strict_json import dumps, loads
+
+
+class NotificationCrossing(Crossing):
+    """Its `caller` is the one who asked to be notified. The URL is the agent's only credential."""
+
+    def __init__(self, gateway: Gateway, arrival: Arrival, outlet: Outlet, sealed: Sealed | None) -> None:
+        super().__init__(gateway, arrival)
+        self.intent.method = self.intent.returning = "push"
+        self._outlet, self._sealed = outlet, sealed
+        self._progress, self._verdict = Progress(), Verdict()
+
+    def identify(self, directory: Directory) -> Party:
+        if not self._sealed or self._sealed.until < time.time() or self.arrival.request.method != "POST":
+            raise unknown("this is not a POST to a callback URL that is still good")
+        if not (caller := directory.party(self._sealed.caller)):
+            raise Refusal(Reason.REVOKED, "the caller that asked for this notification is no longer known")
+        return caller
+
+    def confirm(self, directory: Directory) -> None:
+        super().confirm(directory)
+        self._agent(directory)
+
+    async def cross(self, directory: Directory, scribe: Scribe) -> None:
+        assert self._sealed
+        sealed, request, agent = self._sealed, self.arrival.request, self._agent(directory)
+        url, reach = destination(sealed.callback, self.caller, directory)
+        payload = loads(inflate(request.body, request.headers.get("content-encoding", "")))
+        self._progress.read(payload)
+        if not self._progress.understood or sealed.task not in (
+            "",
+            str(self._progress.task_id or sealed.task),
+        ):
+            raise WireError("the notification is not a JSON object about the task that it was asked for")
+        as_sent = dumps(payload)
+
+        # The tails held back are kept with the conversation, since the next chunk may reach another gateway.
+        conversation = Conversation(self.gateway.link, self.caller, sealed.agent, sealed.conversation)
+        callback, chunks, payloads = sha256(request.path.encode()).hexdigest(), Chunks(streaming=True), None
+        try:
+            if sealed.conversation:
+                await conversation.refresh()
+                if held := conversation.carry.get(callback):
+                    chunks.flows = msgspec.json.decode(held, type=dict[str, Flow])
+                chunks.streaming = "artifacts" not in payload  # before 1.0, each is the whole task again
+                returning = Returning(
+                    self.gateway, conversation, agent.party, self.caller, self._judged, chunks, proto_03=False
+                )
+                payloads, chunks = await returning.edit(payload), returning.chunks
+        finally:
+            personal = self._verdict.personal_ids
+            self.intent.task_id = scribe.identifier(self._progress.task_id, personal=personal)
+            self.intent.context_id = scribe.identifier(self._progress.context_id, personal=personal)
+        bodies = [dumps(each) for each in payloads] if payloads else [as_sent]
+
+        kept = b"\n".join(bodies) if self.caller.zone == "remote" else as_sent
+        await self.release(self._verdict.word, kept, self._verdict.disclosed)
+        assert self.outcome
+        labelled = media_type(request.headers.get("content-type", ""))
+        headers = {"Content-Type": labelled if labelled == "application/a2a+json" else "application/json"}
+        for body in bodies:
+            answer = await self.gateway.dialler.fetch(
+                str(url), reach, method="POST", headers=headers | sealed.callback.headers(), data=body
+            )
+            self.outcome.status = answer.status
+            if answer.status >= 300:
+                raise Refusal(Reason.UNREACHABLE, f"the callback answered {answer.status}")
+        if sealed.conversation:  # only now, so that a repeat of a failed delivery meets the same tails
+            await conversation.leave(callback, dumps(chunks.flows) if chunks.flows else b"")
+        self.outcome.ending = "replied"
+        await self._outlet.send(Response(200, []))
+
+    async def tell(self, why: Why) -> None:
+        await self._outlet.send(plain_refusal(why))
+
+    @property
+    def told_is_remote(self) -> bool:
+        return not self.intent.caller or self.caller.zone == "local"
+
+    def complete(self, outcome: Outcome) -> None:
+        outcome.task_id, outcome.context_id = self.intent.task_id, self.intent.context_id
+        outcome.state, outcome.events = self._progress.state, 1
+
+    async def _judged(self, verdict: Verdict, _: list[Any]) -> None:
+        self._verdict = verdict
+        describe_verdict(self.intent, verdict)
+        if verdict.objection:
+            raise Refusal.by_policy(verdict.objection)
+
+    def _agent(self, directory: Directory) -> Agent:
+        assert self._sealed
+        agent = directory.agent(self._sealed.agent)
+        if not agent or not directory.admits(self.caller, agent):
+            raise Refusal(Reason.REVOKED, f"{self._sealed.agent} is no longer approved")
+        describe_agent(self.intent, agent)
+        # Whoever may send, or ask for notifications, may have them.
+        asked = [
+            decide((), self.caller, agent.party, directory.rules, each)
+            for each in (Operation.SEND, Operation.STREAM, Operation.PUSH_CREATE)
+        ]
+        if all(decision.objection for decision in asked) and asked[0].objection:
+            raise Refusal.by_policy(asked[0].objection)
+        return agent

@@ -1,0 +1,148 @@
+"""What is done to a call's reply, when it can't simply be relayed."""
+
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from passavant_egress import metrics
+from passavant_egress.callbacks import Sealed, sealed_configs
+from passavant_egress.conversation import Conversation
+from passavant_egress.examination import Examined
+from passavant_egress.refusal import Refusal
+from passavant_egress.returning import Returning
+from passavant_egress.scribe import describe_verdict, verdict_header
+from passavant_policies.judge import Verdict
+from passavant_policies.pieces import Piece
+from passavant_policies.returning.chunks import Chunks
+from passavant_protocol.dialects import Dialect, Operation
+from passavant_protocol.endpoints import Binding
+from passavant_protocol.http import Response, media_type
+from passavant_protocol.strict_json import dumps
+
+if TYPE_CHECKING:
+    from passavant_egress.calls import CallCrossing
+
+_SHOWS_CALLBACKS = (Operation.PUSH_CREATE, Operation.PUSH_GET, Operation.PUSH_LIST)
+_EDITED = (*_SHOWS_CALLBACKS, Operation.EXTENDED_CARD)
+_FOR_REMOTE_CALLERS = frozenset({"a2a-version", "a2a-extensions", "x-a2a-extensions", "retry-after"})
+_MEDIA_TYPES = ("application/a2a+json", "text/event-stream")
+
+
+def editor_for(
+    call: "CallCrossing", examined: Examined, conversation: Conversation | None
+) -> "ReplyEditor | None":
+    needed = conversation or examined.method.operation in _EDITED
+    return ReplyEditor(call, examined, conversation) if needed else None
+
+
+class ReplyEditor:
+    def __init__(self, call: "CallCrossing", examined: Examined, conversation: Conversation | None) -> None:
+        self._call, self._gateway, self._conversation = call, call.gateway, conversation
+        self._agent, self._operation = examined.route.agent, examined.method.operation
+        self.screens = call.caller.zone == "remote"
+        self.insists = self.screens or self._operation is Operation.EXTENDED_CARD
+        self._recorded = False
+        self._returning = None
+        if conversation:
+            proto_03 = (
+                examined.method.dialect is Dialect.V03
+                and examined.route.endpoint.binding is not Binding.JSONRPC
+            )
+            chunks = Chunks(streaming=examined.method.streams)
+            self._returning = Returning(
+                call.gateway,
+                conversation,
+                self._agent.party,
+                call.caller,
+                self._record,
+                chunks,
+                proto_03=proto_03,
+            )
+
+    def edit_head(self, head: Response) -> None:
+        if not self.screens:
+            return
+        detector = self._gateway.in_force()[0].rules.detector
+        stated = next(
+            (media_type(value) for name, value in head.headers if name.lower() == "content-type"), ""
+        )
+        head.phrase = ""
+        head.headers = [
+            (name, value)
+            for name, value in head.headers
+            if name.lower() in _FOR_REMOTE_CALLERS and not detector.scan([Piece(value)])
+        ]
+        head.headers.append(("content-type", stated if stated in _MEDIA_TYPES else "application/json"))
+
+    async def edit(self, payload: Any) -> list[Any] | None:
+        callbacks = await self._take_callbacks(payload) if self._operation in _SHOWS_CALLBACKS else {}
+        if self._operation is Operation.LIST and self.screens:
+            await self._keep_own_tasks(payload)
+        payloads = await self._returning.edit(payload) if self._returning else None
+        if self._operation not in _EDITED:
+            return payloads
+        payloads = payloads or [payload]
+        for config in sealed_configs(payloads[-1]):
+            if sealed := callbacks.get(config["url"]):
+                sealed.callback.put_back(config)
+        if self._operation is Operation.EXTENDED_CARD and self._call.relay.status < 300:
+            await self._gateway.cards.confine_extended(
+                self._agent, self._call.arrival.door, self._call.caller, payloads[-1]
+            )
+        return payloads
+
+    async def finish(self) -> list[Any]:
+        return await self._returning.finish() if self._returning else []
+
+    async def _take_callbacks(self, payload: Any) -> dict[str, Sealed]:
+        """The caller is shown the callback that it gave. Meanwhile a short mark stands for the sealed URL."""
+        taken: dict[str, Sealed] = {}
+        for config in sealed_configs(payload):
+            sealed = Sealed.open(config["url"], await self._gateway.link.push_key())
+            if sealed and (sealed.caller, sealed.agent) == (self._call.caller.name, self._agent.party.name):
+                config["url"] = f"/push/{len(taken)}"
+                taken[config["url"]] = sealed
+        return taken
+
+    async def _keep_own_tasks(self, payload: Any) -> None:
+        assert self._conversation
+        listing = payload.get("result", payload) if isinstance(payload, dict) else payload
+        tasks = listing.get("tasks") if isinstance(listing, dict) else listing
+        if isinstance(tasks, list):
+            ids = [str(task.get("id")) if isinstance(task, dict) else "" for task in tasks]
+            owned = set(await self._conversation.owned(ids))
+            tasks[:] = [task for task, id_ in zip(tasks, ids, strict=True) if id_ in owned]
+        if isinstance(listing, dict):
+            for count in listing.keys() & {"totalSize", "total_size"}:  # the agent counts everyone's
+                listing[count] = len(tasks) if isinstance(tasks, list) else 0
+
+    async def _record(self, verdict: Verdict, payloads: list[Any]) -> None:
+        """The first payload has an entry, and so has each later one with findings."""
+        call = self._call
+        body = b"\n".join(map(dumps, payloads))
+        if self._recorded and not verdict.tallies:
+            return call.relay.keep(body)
+        self._recorded = True
+        progress, (directory, scribe) = call.relay.progress, self._gateway.in_force()
+        entry = msgspec.structs.replace(
+            call.intent,
+            index=-1,
+            time=0.0,
+            evidence=b"",
+            returning="reply",
+            answers=call.intent.index,
+            dropped_headers=(),
+        )
+        entry.snapshot, entry.policy_version = directory.snapshot.serial, directory.snapshot.policy.version
+        entry.task_id = scribe.identifier(progress.task_id, personal=verdict.personal_ids)
+        entry.context_id = scribe.identifier(progress.context_id, personal=verdict.personal_ids)
+        describe_verdict(entry, verdict)
+        entry.verdict, entry.reason = verdict.word, verdict.objection.ground if verdict.objection else ""
+        if not verdict.objection:
+            self._gateway.link.evidence.keep(entry, body, verdict.disclosed)
+        await call.record(entry)
+        metrics.count_intent(entry)
+        call.relay.verdict = [verdict_header(entry, f"{self._gateway.log.name}:{entry.index}")]
+        if verdict.objection:
+            raise Refusal.by_policy(verdict.objection)
+        return None

@@ -1,0 +1,124 @@
+"""Answering a gateway's visit to a conversation."""
+
+import time
+from collections.abc import Sequence
+
+import msgspec
+from sqlmodel import Session, col, delete, select
+
+from passavant_policies.conversations import Standing, Visit
+from passavant_policies.rewrite import Original
+from passavant_registry.conversations.tables import ConversationRow, NameRow
+from passavant_registry.errors import Invalid
+from passavant_registry.records.vault import Vault
+from passavant_registry.registry import Registry
+
+MAX_TOKENS = 50_000  # in one conversation
+MAX_NAMES = 1_000  # in one visit: ten full pages of tasks
+
+
+class _Secrets(msgspec.Struct):
+    """One record, so that erasing a value also destroys the key with which a guess could be checked."""
+
+    key: bytes
+    tokens: dict[str, Original] = {}
+    carry: dict[str, bytes] = {}
+
+
+def receive(registry: Registry, visit: Visit) -> Standing:
+    if len(visit.must_own) + len(visit.sift) > MAX_NAMES:
+        raise Invalid(f"one call names more than {MAX_NAMES:,} tasks")
+    changes = visit.task or visit.context or visit.tokens or visit.carry
+    with registry.database.write() if changes else registry.database.read() as session:
+        vault = Vault(registry, session)
+        if changes:
+            _take_turns(registry, session, visit)
+        names = _Names(registry, session, visit)
+        if visit.exclusive and names.touches_another_callers():
+            return Standing(conversation=visit.conversation, key=visit.key, foreign=True)
+        conversation = names.settle()
+        secrets = _kept(vault, visit, conversation, names.until)
+        return Standing(
+            conversation=conversation,
+            key=secrets.key,
+            owned=[task for task in visit.sift if names.own("task", task)],
+            tokens=secrets.tokens,
+            carry=secrets.carry,
+        )
+
+
+def forget_lapsed(registry: Registry) -> bool:
+    """The vault destroys their secrets by itself."""
+    with registry.database.write() as session:
+        session.exec(delete(NameRow).where(col(NameRow.until) < time.time()))
+        session.exec(delete(ConversationRow).where(col(ConversationRow.until) < time.time()))
+    return False
+
+
+class _Names:
+    def __init__(self, registry: Registry, session: Session, visit: Visit) -> None:
+        self._registry, self._session, self._visit = registry, session, visit
+        self._given = [(kind, id_) for kind, id_ in (("context", visit.context), ("task", visit.task)) if id_]
+        asked = [*self._given, *(("task", task) for task in (*visit.must_own, *visit.sift))]
+        digests = [self._digest(*name) for name in asked]
+        rows: Sequence[NameRow] = session.exec(select(NameRow).where(col(NameRow.digest).in_(digests))).all()
+        self._rows = {(row.digest, row.caller): row for row in rows}
+        self._taken = {row.digest for row in rows}
+        self.until = time.time() + registry.settings.conversation_days * 86_400
+
+    def own(self, kind: str, id_: str) -> NameRow | None:
+        return self._rows.get((self._digest(kind, id_), self._visit.caller))
+
+    def touches_another_callers(self) -> bool:
+        """A new context is the caller's to choose. A task must be one that the agent gave it."""
+        return not all(self.own("task", task) for task in self._visit.must_own) or any(
+            self._digest(*name) in self._taken and not self.own(*name) for name in self._given
+        )
+
+    def settle(self) -> str:
+        """The conversation that the visit is to. Its new names lead there from now on."""
+        visit = self._visit
+        known = [row.conversation for name in self._given if (row := self.own(*name)) and row.conversation]
+        conversation = known[0] if known and not visit.answered else visit.conversation
+        for name in self._given:
+            row = self.own(*name) or NameRow(
+                digest=self._digest(*name), caller=visit.caller, conversation=conversation, until=0
+            )
+            if visit.first_turn and row.conversation != conversation:
+                row.conversation = ""  # or the agent could have one customer's values restored for another
+            row.until = self.until
+            self._session.add(row)
+        return conversation
+
+    def _digest(self, kind: str, id_: str) -> str:
+        return self._registry.keys.digest("conversation", f"{self._visit.agent}\0{kind}\0{id_}")[:32]
+
+
+def _kept(vault: Vault, visit: Visit, conversation: str, until: float) -> _Secrets:
+    row = vault.session.get(ConversationRow, conversation)
+    if row and (row.caller, row.agent) != (visit.caller, visit.agent):
+        raise Invalid("this conversation is between others")
+    stored = vault.get(row.secrets) if row else None
+    secrets = msgspec.msgpack.decode(stored, type=_Secrets) if stored else _Secrets(visit.key)
+    tokens = visit.tokens if secrets.key == visit.key else {}
+    if tokens.keys() - secrets.tokens.keys() or visit.carry:
+        secrets.tokens |= tokens
+        secrets.carry = {callback: held for callback, held in (secrets.carry | visit.carry).items() if held}
+        if len(secrets.tokens) > MAX_TOKENS:
+            raise Invalid(f"a conversation may have {MAX_TOKENS:,} tokens")
+        if row:
+            vault.shred(row.secrets)
+        handle = vault.put("token", msgspec.msgpack.encode(secrets), until)
+        vault.session.merge(
+            ConversationRow(
+                id=conversation, caller=visit.caller, agent=visit.agent, secrets=handle, until=until
+            )
+        )
+    return secrets
+
+
+def _take_turns(registry: Registry, session: Session, visit: Visit) -> None:
+    """On PostgreSQL two replicas could each make a row that neither has yet seen."""
+    if not registry.database.is_sqlite:
+        lock = int(registry.keys.digest("conversation", visit.agent)[:15], 16)
+        session.connection().exec_driver_sql(f"SELECT pg_advisory_xact_lock({lock})")
