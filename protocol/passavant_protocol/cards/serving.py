@@ -1,0 +1,91 @@
+"""The cards that callers get: whatever a card said about addresses, only approved ones are in it."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from passavant_protocol.cards.document import CardError, Object, fold
+from passavant_protocol.cards.generations import endpoint_fields_0_3, endpoint_fields_1_0
+from passavant_protocol.cards.schemas import Shape
+from passavant_protocol.cards.spelling import CARD_SHAPES, inner_shapes, known_fields
+from passavant_protocol.endpoints import Binding, Endpoint
+from passavant_protocol.strict_json import dumps
+from passavant_protocol.urls import Url
+
+_REPLACED_FIELDS = {
+    fold(name)
+    for name in ("url", "preferredTransport", "additionalInterfaces", "supportedInterfaces", "signatures")
+}
+_SLOT = re.compile(r"/~([2-9]|[1-9][0-9]{1,3})(?=/|$)")
+
+
+def route_url(base_url: str, endpoints: Sequence[Endpoint], endpoint: Endpoint) -> str | None:
+    """An endpoint's address at the routes door: the base for a binding's first URL, then /~2, /~3."""
+    if endpoint.binding is Binding.GRPC:
+        return None
+    slot = _upstreams(endpoints, endpoint.binding).index(endpoint.url) + 1
+    return base_url.removesuffix("/") + (f"/~{slot}" if slot > 1 else "")
+
+
+def routed_endpoints(
+    endpoints: Sequence[Endpoint], binding: Binding, rest: str
+) -> tuple[tuple[Endpoint, ...], str]:
+    """Undo `route_url`: the endpoints that a path after the base stands for, and what is left of the path."""
+    match = _SLOT.match(rest)
+    slot, left_over = (int(match[1]), rest[match.end() :]) if match else (1, rest)
+    urls = _upstreams(endpoints, binding)[slot - 1 : slot]
+    return tuple(each for each in endpoints if each.binding is binding and each.url in urls), left_over
+
+
+def repoint(card: Object, endpoints: Sequence[Endpoint], base_url: str) -> Object:
+    """The card for the routes door, unsigned. Nothing confines its callers but what the card tells them."""
+    routed = [replace(each, url=url) for each in endpoints if (url := route_url(base_url, endpoints, each))]
+    if not routed:
+        raise CardError("this agent speaks only gRPC, which goes through the proxy door")
+    result: Object = _without_stray_addresses(_with_endpoints(card, routed), CARD_SHAPES)
+    return result
+
+
+def confine(card: Object, endpoints: Sequence[Endpoint]) -> Object:
+    """The card for the proxy door, unsigned, with the approved endpoints at their real addresses."""
+    return _with_endpoints(card, as_dialled(endpoints))
+
+
+def as_dialled(endpoints: Sequence[Endpoint]) -> list[Endpoint]:
+    """gRPC clients take a bare host and port."""
+    return [
+        replace(each, url=Url.parse(each.url).origin.host_port) if each.binding is Binding.GRPC else each
+        for each in endpoints
+    ]
+
+
+def _upstreams(endpoints: Sequence[Endpoint], binding: Binding) -> list[str]:
+    return list({each.url: None for each in endpoints if each.binding is binding})
+
+
+def _with_endpoints(card: Object, endpoints: Sequence[Endpoint]) -> Object:
+    """The card keeps its shape, since a strict client refuses the other generation's fields."""
+    stated = {fold(key) for key, value in card.items() if value}
+    result = {key: value for key, value in card.items() if fold(key) not in _REPLACED_FIELDS}
+    if "url" in stated:
+        result |= endpoint_fields_0_3(endpoints)
+    if "url" not in stated or fold("supportedInterfaces") in stated:
+        result |= endpoint_fields_1_0(endpoints)
+    return result
+
+
+def _without_stray_addresses(value: Any, shapes: Sequence[Shape]) -> Any:
+    """Drop each unknown field that holds a URL: a hand-written client may call `a2aEndpoint`."""
+    inner = inner_shapes(shapes)
+    if isinstance(value, list):
+        return [_without_stray_addresses(element, inner) for element in value]
+    fields = {fold(name): field_shapes for name, field_shapes in known_fields(shapes).items()}
+    if not isinstance(value, dict) or not fields:
+        return value
+    return {
+        key: _without_stray_addresses(member, fields.get(fold(key), inner))
+        for key, member in value.items()
+        if inner or fold(key) in fields or b"://" not in dumps(member)
+    }

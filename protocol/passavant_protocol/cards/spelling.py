@@ -1,0 +1,77 @@
+"""Cards as people write them: other spellings of a field, and fields that are missing or mistyped."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from passavant_protocol.cards.document import CardError, Object, fold, member_path, quoted
+from passavant_protocol.cards.schemas import CARD_0_3, CARD_1_0, Array, ByType, Map, Record, Shape, json_type
+
+CARD_SHAPES = (CARD_1_0, CARD_0_3)
+
+_TYPE_NAMES = {str: "text", bool: "true or false", list: "a list", dict: "an object"}
+# The older card's shape excuses these.
+_NOT_ALWAYS_REQUIRED = ("supportedInterfaces",)
+
+
+def respelled(card: Object, warnings: list[str]) -> Object:
+    """The card with each known field under its standard name. No value changes."""
+    result: Object = _respelled(card, CARD_SHAPES, "$", warnings)
+    return result
+
+
+def known_fields(shapes: Sequence[Shape]) -> dict[str, list[Shape]]:
+    """The fields that an object has in any of these shapes, each with its own shapes."""
+    fields: dict[str, list[Shape]] = {}
+    for record in _records(shapes):
+        for name, field in record.fields.items():
+            fields.setdefault(name, []).append(field.shape)
+    return fields
+
+
+def inner_shapes(shapes: Sequence[Shape]) -> list[Shape]:
+    return [shape.of for shape in shapes if isinstance(shape, Array | Map)]
+
+
+def required_fields(shapes: Sequence[Shape]) -> dict[str, Shape]:
+    fields = (each for shape in shapes if isinstance(shape, Record) for each in shape.fields.items())
+    return {name: it.shape for name, it in fields if it.required and name not in _NOT_ALWAYS_REQUIRED}
+
+
+def _respelled(value: Any, shapes: Sequence[Shape], path: str, warnings: list[str]) -> Any:
+    if value is None or not shapes or object in shapes:
+        return value
+    if not isinstance(value, expected := json_type(shapes[0])):
+        warnings.append(f"{path} is not {_TYPE_NAMES[expected]}, and is ignored")
+        return value
+    inner = inner_shapes(shapes)
+    if isinstance(value, list):
+        return [_respelled(it, inner, f"{path}[{index}]", warnings) for index, it in enumerate(value)]
+    if not isinstance(value, dict):
+        return value
+    fields = known_fields(shapes)
+    members = _renamed(value, {fold(name): name for name in fields}, path, warnings)
+    if missing := [name for name in required_fields(shapes) if members.get(name) is None]:
+        warnings.append(f"{'the card' if path == '$' else path} lacks {', '.join(missing)}")
+    return {
+        key: _respelled(member, fields.get(key, inner), member_path(path, key), warnings)
+        for key, member in members.items()
+    }
+
+
+def _renamed(value: Object, standard: dict[str, str], path: str, warnings: list[str]) -> Object:
+    members: Object = {}
+    for key, member in value.items():
+        name = standard.get(fold(key), key)
+        if members.setdefault(name, member) != member:
+            raise CardError(f"the card spells {member_path(path, name)} in two ways, with different values")
+        if name != key:
+            warnings.append(f"{quoted(key)} is read as {member_path(path, name)}")
+    return members
+
+
+def _records(shapes: Sequence[Shape]) -> Iterator[Record]:
+    for shape in shapes:
+        if isinstance(shape, ByType):
+            yield from shape.records.values()
+        elif isinstance(shape, Record):
+            yield shape
