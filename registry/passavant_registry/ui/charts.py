@@ -9,6 +9,7 @@ from itertools import groupby
 from passavant_registry.traffic.crossings import Flow, Hour
 
 VERDICTS = tuple(name for name in Hour.model_fields if name != "start")
+_GOT = {"disclose": "seen", "refuse": "stopped", "hold": "stopped"}
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,5 @@ def flows_by_agent(flows: list[Flow]) -> dict[str, dict[str, list[Flow]]]:
     """Each agent's flows by what it got: "seen", "replaced" or "stopped"."""
     agents: dict[str, dict[str, list[Flow]]] = defaultdict(lambda: defaultdict(list))
     for flow in flows:
-        agents[flow.agent][{"disclose": "seen", "refuse": "stopped"}.get(flow.action, "replaced")].append(
-            flow
-        )
+        agents[flow.agent][_GOT.get(flow.action, "replaced")].append(flow)
     return agents

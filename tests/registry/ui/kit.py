@@ -175,8 +175,11 @@ def _access(registry, people):
     policies.publish_policy(registry, OWNER, policies.PolicyDraft(cedar=rule, reason="It needs incomes."))
     wider = policies.PolicyDraft(cedar=rule.replace('L" }', 'L" || context.class == "ADDRESS" }'))
     policies.publish_policy(registry, people[Role.POLICY_EDITOR], wider)
+    # For an event that never happens here, so that its address is never dialled.
     webhooks.add_webhook(
-        registry, OWNER, webhooks.WebhookRequest(name="chat", url="https://chat.example/hook")
+        registry,
+        OWNER,
+        webhooks.WebhookRequest(name="chat", url="https://chat.example/hook", events=["log.alarm"]),
     )
     tokens.add_token(
         registry, people[Role.REQUESTER], tokens.TokenRequest(name="deploy", roles=["requester"])
@@ -222,6 +225,9 @@ PAGES = (
     *("/agent-request?change=underwriter", "/agents/underwriter", "/agents/translator", "/agents/valuer"),
     *("/agents/underwriter/review", "/agents/rate5/review", "/agents/valuer/review", "/agents/rates/review"),
     *("/agents/underwriter/revisions/1", "/traffic", f"/traffic/timeline?task={TASK}", "/policy"),
-    *("/policy?version=2", "/issuers", "/callers", "/hosts", "/gateways", "/webhooks", "/tokens", "/people"),
+    *("/issuers", "/callers", "/hosts", "/gateways", "/webhooks", "/tokens", "/people"),
+    *("/policy/cell?agent=underwriter&data_class=FINANCIAL", "/policy/draft", "/policy/playground"),
+    *("/policy/versions", "/policy/versions/1", "/policy/versions/2/replay", "/policy/exceptions"),
+    *("/policy/finding?agent=rates&data_class=EMAIL", "/policy/monitor"),
     *("/log", "/sign-in", "/sign-in/link?code=x"),
 )

@@ -163,3 +163,11 @@ def test_revoking_an_issuers_key_says_what_it_suspended(registry):
     assert "This suspended 1 agent." in owner.press(page, "Revoke it for good", thumbprint=key).text
     owner.press(page, "Remove partner")
     assert not list_issuers(registry, OWNER)
+
+
+def test_a_local_agent_is_opened_and_closed_to_remote_callers(registry, approver):
+    admit(registry, zone="local")
+    page = parsed(approver.press(approver.page("/agents/rates"), "Open to remote callers"))
+    assert callable_agents(registry)["rates"].published
+    approver.press(page, "Close to remote callers")
+    assert not callable_agents(registry)["rates"].published

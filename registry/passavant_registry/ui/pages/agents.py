@@ -2,7 +2,7 @@
 
 from starlette.responses import Response
 
-from passavant_registry.agents import approvals, catalogue, drift, review
+from passavant_registry.agents import approvals, catalogue, drift, publishing, review
 from passavant_registry.agents.forms import Refresh
 from passavant_registry.agents.lifecycle import Status
 from passavant_registry.errors import NotFound
@@ -66,3 +66,15 @@ def refresh(visit: Visit, name: str) -> Response:
     if agent.pending:
         return visit.done(url("agents", name, "review"), "The card was read again, and waits for a decision.")
     return visit.done(url("agents", name), "The card was read again. It has not changed.")
+
+
+@action("/agents/{name}/publish", publishing.publish_agent, back=show_agent)
+def publish(visit: Visit, name: str) -> Response:
+    visit(publishing.publish_agent, name, visit.form(Reasoned))
+    return visit.done(url("agents", name), "Published. Remote callers can reach it, where policy permits.")
+
+
+@action("/agents/{name}/unpublish", publishing.unpublish_agent, back=show_agent)
+def unpublish(visit: Visit, name: str) -> Response:
+    visit(publishing.unpublish_agent, name, visit.form(Reasoned))
+    return visit.done(url("agents", name), "It is closed to remote callers.")
