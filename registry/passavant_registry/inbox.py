@@ -1,5 +1,6 @@
 """All that waits for a person."""
 
+import time
 from datetime import datetime
 
 from sqlalchemy import ColumnElement, or_
@@ -16,6 +17,7 @@ from passavant_registry.models import Form, Limit, Text, View
 from passavant_registry.operations import operation
 from passavant_registry.registry import Registry
 from passavant_registry.store.tables import AddressRow, AgentRow, HostRow, RevisionRow, SightingRow
+from passavant_registry.workbench.standing import ExceptionView, exceptions_at, monitors_of
 
 
 class Destination(View):
@@ -31,6 +33,8 @@ class Inbox(View):
     own: list[str]  # those of them that the reader asked for, and so may not approve
     hosts: list[HostView]
     policies: list[PolicyView]
+    exceptions: list[ExceptionView]
+    monitored: list[ExceptionView]  # in force: every page tells of them
     destinations: list[Destination]  # refused as unknown, the most tried first
 
 
@@ -57,6 +61,10 @@ def show_inbox(registry: Registry, actor: Actor, limit: Limit = 100) -> Inbox:
             own=[] if registry.may_act_alone(actor) else list(session.exec(asked)),
             hosts=[HostView.model_validate(host) for host in session.exec(hosts.limit(limit))],
             policies=policies_waiting(session),
+            exceptions=list(
+                map(ExceptionView.model_validate, exceptions_at(session, time.time(), approved=False))
+            ),
+            monitored=monitors_of(session),
             destinations=_unknown(session)[:limit],
         )
 

@@ -107,7 +107,8 @@ def test_an_exception_permits_until_it_lapses_and_never_beats_a_forbid():
     ],
 )
 def test_a_mistake_is_told_with_its_line_and_a_fix(faulty, told):
-    cedar = f'// a comment; "with a quote\n{rule("permit", "")}\nforbid (principal, action in Action::"cross", resource)\n'
+    cedar = f'// a comment; "with a quote\n{rule("permit", "")}\n'
+    cedar += 'forbid (principal, action in Action::"cross", resource)\n'
     with pytest.raises(PolicyError) as error:
         Rules(Policy(cedar=f"{cedar}when {{\n  {faulty}\n}};"))
     assert error.value.line == 6

@@ -9,6 +9,7 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from passavant_egress.link.channel import Channel, Retries, logger
+from passavant_policies.rules import rules_for
 from passavant_policies.snapshot import Snapshot, SnapshotError, unseal
 from passavant_protocol.errors import PassavantError
 
@@ -97,5 +98,6 @@ class Follower:
         lowest = self._serial + 1 if self._serial else self._shelf.serial()
         if snapshot.serial < lowest:
             raise SnapshotError(f"snapshot {snapshot.serial} is no newer than one that this gateway has had")
+        await asyncio.to_thread(rules_for, snapshot.policy)  # validating many rules would hold up calls
         on_snapshot(snapshot)
         self._serial = snapshot.serial

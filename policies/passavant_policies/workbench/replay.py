@@ -86,10 +86,8 @@ def replay(
     for call, count in calls:
         caller = parties[0].get(call.caller)
         agent = parties[1].get(call.agent) if call.agent else Party(call.destination)
-        if call.reason not in _DECIDED_BY_POLICY or not (
-            call.operation or call.returning or call.destination
-        ):
-            continue  # no policy would have let it through, or it asked only for a card
+        if call.reason not in _DECIDED_BY_POLICY or call.method == Operation.CARD:
+            continue  # no policy would have let it through, or nothing crossed
         if not (caller and agent):
             tallies.unknowns["their caller or agent is no longer registered, so they were left out"] += count
             continue

@@ -1,11 +1,12 @@
 """All that a reviewer is shown of an agent."""
 
+import time
+
 from sqlalchemy.orm import defer
 from sqlmodel import Session, col, select
 
 from passavant_policies.snapshot import ANONYMOUS
 from passavant_registry.access.callers import caller_named, party_of
-from passavant_registry.access.policies import policy_in_force
 from passavant_registry.actors import EVERY_ROLE, Actor
 from passavant_registry.agents import records
 from passavant_registry.agents.cautions import cautions
@@ -23,6 +24,7 @@ from passavant_registry.models import Position
 from passavant_registry.operations import operation
 from passavant_registry.registry import Registry
 from passavant_registry.store.tables import RevisionRow
+from passavant_registry.workbench.standing import policy_at
 
 REVISIONS_LISTED = 100
 
@@ -51,7 +53,7 @@ def show_exposure(registry: Registry, actor: Actor, name: str, caller: str = ANO
     with registry.database.read() as session:
         receiver = records.grant_of(records.under_review(session, records.agent_named(session, name))).party
         sender = ANONYMOUS if caller == ANONYMOUS.name else party_of(caller_named(session, caller))
-        rules = rules_for(policy_in_force(session).policy())
+        rules = rules_for(policy_at(session, time.time()))
     call = rules.may_call(sender, receiver)
     rulings = {data_class: rules.ladder(sender, receiver, data_class) for data_class in rules.class_names}
     return Exposure(

@@ -29,6 +29,7 @@ class AgentSummary(View):
     owner: str
     signed: bool
     published: bool
+    monitored_until: datetime | None  # while set, payloads cross unchanged
     card_digest: str
     labels: list[str]
     skills: list[str]
@@ -39,6 +40,8 @@ class AgentSummary(View):
         # Gateways watch the date themselves, whether or not scheduled work has run since.
         if self.status == Status.APPROVED and self.until and self.until.timestamp() <= time.time():
             self.status = Status.EXPIRED
+        if self.monitored_until and self.monitored_until.timestamp() <= time.time():
+            self.monitored_until = None
         return self
 
 

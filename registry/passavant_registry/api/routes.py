@@ -23,7 +23,10 @@ MODULES = (
         "agents.issuers",
         "agents.publishing",
     ),
+    *("workbench.standing", "workbench.exceptions", "workbench.false_positives", "workbench.replay"),
     *("access.hosts", "access.callers", "access.policies", "fleet.gateways", "traffic.crossings"),
+    *(f"records.{name}" for name in ("logs", "stories", "evidence", "disclosures", "bundles")),
+    *(f"records.{name}" for name in ("erasure", "retention", "rotation", "archiving")),
     *("inbox", "history", "webhooks", "manifest.apply", "people.tokens", "people.persons"),
 )
 _PROBLEMS: dict[int | str, dict[str, Any]] = {

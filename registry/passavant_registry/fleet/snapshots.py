@@ -13,12 +13,12 @@ from sqlmodel import Session, col, select
 from passavant_policies.snapshot import Agent, Snapshot, seal
 from passavant_registry.access.callers import callers_in_force
 from passavant_registry.access.hosts import host_of
-from passavant_registry.access.policies import policy_in_force
 from passavant_registry.actors import SCHEDULE
 from passavant_registry.agents.lifecycle import Status
 from passavant_registry.records.sealing import key_for_gateways
 from passavant_registry.registry import Registry
 from passavant_registry.store.tables import AgentRow, HostRow, RevisionRow, State
+from passavant_registry.workbench.standing import policy_at
 
 # Any process may change the database, so it is watched. Looking costs one row's read.
 WATCH_SECONDS = 0.2
@@ -37,7 +37,7 @@ def current_snapshot(registry: Registry) -> Snapshot:
         return Snapshot(
             serial=state.serial,
             expires=state.issued + registry.settings.snapshot_seconds,
-            policy=policy_in_force(session).policy(),
+            policy=policy_at(session, state.issued),
             agents=agents_in_force(session),
             callers=callers_in_force(session),
             hosts=tuple(host_of(host.address, host.allow_private) for host in session.exec(hosts)),
@@ -48,11 +48,16 @@ def current_snapshot(registry: Registry) -> Snapshot:
 def agents_in_force(session: Session, *conditions: ColumnElement[bool]) -> tuple[Agent, ...]:
     approved = (col(AgentRow.name) == RevisionRow.agent) & (col(AgentRow.approved) == RevisionRow.number)
     grants = (
-        select(RevisionRow.grant, AgentRow.published).join(AgentRow, approved).order_by(col(AgentRow.name))
+        select(RevisionRow.grant, AgentRow.published, AgentRow.monitored_until)
+        .join(AgentRow, approved)
+        .order_by(col(AgentRow.name))
     )
     rows = session.connection().execute(grants.where(AgentRow.status == Status.APPROVED, *conditions))
     decode = msgspec.json.Decoder(Agent).decode
-    return tuple(msgspec.structs.replace(decode(grant), published=published) for grant, published in rows)
+    return tuple(
+        msgspec.structs.replace(decode(grant), published=published, monitored_until=monitored_until)
+        for grant, published, monitored_until in rows
+    )
 
 
 class Feed:

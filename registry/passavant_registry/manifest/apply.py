@@ -1,7 +1,5 @@
 """Bringing the registry in line with a manifest: all of it, or none."""
 
-from difflib import unified_diff
-
 from sqlmodel import Session, col, select
 
 from passavant_registry.access import callers, hosts, policies
@@ -97,7 +95,7 @@ def _asked_on_same_terms(session: Session, request: AgentRequest) -> RevisionRow
     revision = records.under_review(session, agent)
     terms = records.terms_of(revision)
     found_by_domain = {} if request.issuer else {"issuer": ""}
-    return revision if dict(terms) | found_by_domain == dict(request.terms()) else None
+    return revision if terms.model_dump() | found_by_domain == request.terms().model_dump() else None
 
 
 def _apply_issuer(change: Change, issuer: issuers.IssuerRequest, keys: list[Jwk], plan: Plan) -> None:
@@ -185,7 +183,7 @@ def _apply_host(change: Change, request: hosts.HostRequest, approve: bool, plan:
 def _apply_policy(change: Change, draft: policies.PolicyDraft, plan: Plan) -> None:
     current = policies.policy_in_force(change.session)
     for version in (current, *policies.policies_waiting(change.session)):
-        if (version.cedar, version.defaults, version.classes) == (draft.cedar, draft.defaults, draft.classes):
+        if all(getattr(version, field) == getattr(draft, field) for field in policies.CONTENT):
             if version is not current:
                 plan.add("policy", f"version {version.version}", WAITS)
             return
@@ -196,13 +194,9 @@ def _apply_policy(change: Change, draft: policies.PolicyDraft, plan: Plan) -> No
             after=line[1:] if line[0] == "+" else None,
             risk="high",
         )
-        for field in ("defaults", "cedar", "classes")
-        for line in list(
-            unified_diff(
-                str(getattr(current, field)).splitlines(), str(getattr(draft, field)).splitlines(), n=0
-            )
-        )[2:]
-        if line[0] != "@"
+        for field, lines in policies.differences(current, draft).items()
+        for line in lines
+        if line[0] in "+-"
     ]
     proposed = policies.propose(change, draft.model_copy(update={"reason": draft.reason or REASON}))
     plan.add("policy", f"version {proposed.version}", "published" if proposed.published else WAITS, found)

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from passavant_policies.snapshot import Policy
+from passavant_policies.yaml_tree import Place, Tree
 from passavant_protocol.errors import PassavantError
 from passavant_registry.access.callers import CallerRequest
 from passavant_registry.access.hosts import HostRequest
@@ -17,7 +17,6 @@ from passavant_registry.agents.issuers import IssuerRequest, IssuerTerms
 from passavant_registry.errors import Invalid
 from passavant_registry.files import read_text
 from passavant_registry.manifest.plan import Manifest, Obstacle
-from passavant_registry.manifest.tree import Place, Tree
 from passavant_registry.models import Form
 
 # Fields that name a file, and the form's field that takes its text.
@@ -35,7 +34,7 @@ _POLICY_FIELDS = {"files", "defaults", "reason"}
 
 
 class ManifestFile:
-    def __init__(self, file: Path, read_policy: Callable[[list[Path]], Policy]) -> None:
+    def __init__(self, file: Path, read_policy: Callable[[list[Path]], PolicyDraft]) -> None:
         """Raises with every mistake that can be seen without the registry, each on a line."""
         self._folder = file.parent
         self._tree = Tree(read_text(file), str(file))
@@ -71,7 +70,7 @@ class ManifestFile:
             for key, item in (items or {}).items()
         ]
 
-    def _policy(self, value: object, read_policy: Callable[[list[Path]], Policy]) -> Form | None:
+    def _policy(self, value: object, read_policy: Callable[[list[Path]], PolicyDraft]) -> Form | None:
         fields = self._fields(value, ("policy",), _POLICY_FIELDS)
         names = fields.pop("files", [])
         try:
@@ -82,7 +81,9 @@ class ManifestFile:
             self._note(("policy", "files"), str(error))
             return None
         return self._form(
-            PolicyDraft, ("policy",), {**fields, "cedar": policy.cedar, "classes": policy.classes}
+            PolicyDraft,
+            ("policy",),
+            {**fields, "cedar": policy.cedar, "classes": policy.classes, "cases": policy.cases},
         )
 
     def _fields(self, value: object, place: Place, allowed: set[str]) -> dict[str, Any]:

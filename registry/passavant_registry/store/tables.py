@@ -23,6 +23,7 @@ class State(Row, table=True):
     public_key: str
     tree: bytes  # the frontier of the registry's own log
     checkpoint: str
+    first_act: int = 0  # the position of that log's first entry. Earlier acts belong to former logs
 
 
 class ActRow(Row, table=True):
@@ -51,6 +52,7 @@ class AgentRow(Row, table=True):
     fetched: float | None = None
     fetch_error: str = ""
     published: bool = False
+    monitored_until: float | None = None  # the last end among its monitor modes
     distrusted: bool = False  # the card that it serves now fails verification
     # Copied from the revision in force, or else the pending one, for listing and search.
     title: str = ""
@@ -163,11 +165,15 @@ class PolicyRow(Row, table=True):
     cedar: str
     defaults: bool
     classes: str
+    cases: str
     reason: str
     author: str
     proposed: float
     approved_by: str = ""
     published: float | None = None
+    base: int  # the version in force when it was proposed
+    restores: int | None = None
+    rejected_by: str = ""
 
 
 class WebhookRow(Row, table=True):
@@ -201,7 +207,7 @@ class LogRow(Row, table=True):
 
     id: int | None = Field(default=None, primary_key=True)
     name: str = Field(index=True, unique=True)
-    gateway: str = Field(foreign_key="gateway.name")
+    gateway: str | None = Field(foreign_key="gateway.name")  # None if it was restored or taken from a folder
     vkey: str
     size: int = Field(default=0, sa_type=BigInteger)
     tree: bytes
@@ -220,6 +226,7 @@ class BlockRow(Row, table=True):
     log: int = Field(primary_key=True, foreign_key="log.id")
     start: int = Field(primary_key=True, sa_type=BigInteger)
     leaves: bytes
+    checkpoint: str | None  # cosigned, if a batch ended with this block
 
 
 class CrossingRow(Row, table=True):
@@ -227,8 +234,8 @@ class CrossingRow(Row, table=True):
 
     __tablename__ = "crossing"
     __table_args__ = (
-        Index("ix_crossing_time", "time", "verdict", "caller"),
-        Index("ix_crossing_agent", "agent", "time"),
+        Index("ix_crossing_time", "time", "verdict", "caller", "classes", "context", "trace"),
+        Index("ix_crossing_agent", "agent", "time", "verdict", "caller", "classes", "context", "trace"),
         Index("ix_crossing_task", "task"),
         {"sqlite_with_rowid": False},
     )
@@ -241,6 +248,9 @@ class CrossingRow(Row, table=True):
     agent: str
     verdict: str
     task: int | None = Field(sa_type=BigInteger)  # a checksum of the task's id, which keeps its index small
+    context: int | None = Field(sa_type=BigInteger)  # likewise
+    trace: int | None = Field(sa_type=BigInteger)
+    classes: int = Field(sa_type=BigInteger)  # a bit for each class found; two classes may share one
 
 
 class TallyRow(Row, table=True):

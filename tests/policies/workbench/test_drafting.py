@@ -70,7 +70,8 @@ def test_the_grid_tells_where_a_path_has_another_answer():
         "",
         "# Ours.\n",
         "# Ours.\nAllowed: desk@firm.example\n",
-        "# Ours.\nclasses:\n  BADGE:\n    patterns: ['B-\\d{4}']\n    words: [0042]\nallowed:\n- desk@firm.example\n",
+        "# Ours.\nclasses:\n  BADGE:\n    patterns: ['B-\\d{4}']\n    words: [0042]\n"
+        "allowed:\n- desk@firm.example\n",
     ],
 )
 def test_a_false_positive_joins_the_allowed_texts(classes):

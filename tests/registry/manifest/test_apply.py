@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from passavant.commands.policy import read_policy
+from passavant_policies.yaml_tree import YamlError
 from passavant_registry.actors import OWNER
 from passavant_registry.agents.approvals import revoke_agent
 from passavant_registry.agents.drift import refresh_agent
@@ -130,7 +131,7 @@ def test_one_obstacle_stops_all_of_it_and_names_its_line(registry, file):
 )
 def test_mistakes_name_their_line(file, old, new, message):
     edit(file, old, new)
-    with pytest.raises(Invalid) as error:
+    with pytest.raises((Invalid, YamlError)) as error:
         read(file)
     assert message in str(error.value)
     assert "hunter2" not in str(error.value)

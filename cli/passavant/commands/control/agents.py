@@ -246,7 +246,10 @@ def list_(
         raise typer.BadParameter(f"use one of {', '.join(Status)}", param_hint="--status")
     wanted = Status(status) if status else None
     page = connect(url)(list_agents, " ".join(words or ()), wanted, skill, tag, label, limit=ALL)
-    columns = ("name", "status", "pending", "zone", "signed", "version", "url")
+    columns: tuple[str, ...] = ("name", "status", "pending", "zone", "signed", "version", "url")
+    if any(agent.monitored_until for agent in page.items):
+        columns = (*columns[:2], "monitored_until", *columns[2:])
+        note("MONITOR MODE is on for some agents: payloads reach them unchanged.")
     print_listing(page.items, columns, as_json, "No agents. Add one with: passavant agent add NAME URL")
 
 

@@ -13,6 +13,8 @@ def print_agent(agent: AgentView) -> None:
         else ""
     )
     print(f"{agent.name}: {agent.status}{waits}")
+    if agent.monitored_until:
+        print(f"  MONITOR MODE until {shown(agent.monitored_until)}: payloads reach it unchanged.")
     print_fields(
         [
             ("because", agent.status_reason),

@@ -40,6 +40,7 @@ def inbox(
         ),
         *(("host", host.address, host.status, host.purpose) for host in waiting.hosts),
         *(("policy", f"version {policy.version}", "pending", policy.reason) for policy in waiting.policies),
+        *(("exception", each.number, "pending", each.summary) for each in waiting.exceptions),
         *(
             ("destination", each.destination, "unknown", f"{each.count} refused, from {shown(each.callers)}")
             for each in waiting.destinations

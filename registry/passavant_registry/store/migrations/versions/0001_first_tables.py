@@ -33,6 +33,7 @@ def upgrade() -> None:
         sa.Column("fetched", sa.Float(), nullable=True),
         sa.Column("fetch_error", sa.String(), nullable=False),
         sa.Column("published", sa.Boolean(), nullable=False),
+        sa.Column("monitored_until", sa.Float(), nullable=True),
         sa.Column("distrusted", sa.Boolean(), nullable=False),
         sa.Column("title", sa.String(), nullable=False),
         sa.Column("description", sa.String(), nullable=False),
@@ -241,11 +242,15 @@ def upgrade() -> None:
         sa.Column("cedar", sa.String(), nullable=False),
         sa.Column("defaults", sa.Boolean(), nullable=False),
         sa.Column("classes", sa.String(), nullable=False),
+        sa.Column("cases", sa.String(), nullable=False),
         sa.Column("reason", sa.String(), nullable=False),
         sa.Column("author", sa.String(), nullable=False),
         sa.Column("proposed", sa.Float(), nullable=False),
         sa.Column("approved_by", sa.String(), nullable=False),
         sa.Column("published", sa.Float(), nullable=True),
+        sa.Column("base", sa.Integer(), nullable=False),
+        sa.Column("restores", sa.Integer(), nullable=True),
+        sa.Column("rejected_by", sa.String(), nullable=False),
         sa.PrimaryKeyConstraint("version"),
     )
     op.create_table(

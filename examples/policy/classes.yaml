@@ -1,0 +1,3 @@
+classes:
+  STAFF_NUMBER:
+    patterns: ['EMP-\d{6}']
