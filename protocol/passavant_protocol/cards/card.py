@@ -19,7 +19,7 @@ from passavant_protocol.cards.document import (
 )
 from passavant_protocol.cards.interfaces import Origins, read_endpoints
 from passavant_protocol.cards.security import Credential, Scheme, named_credential, read_schemes
-from passavant_protocol.cards.serving import confine
+from passavant_protocol.cards.serving import as_dialled, with_endpoints
 from passavant_protocol.cards.signatures import Signed, Verification, signed_part
 from passavant_protocol.cards.spelling import respelled
 from passavant_protocol.endpoints import Endpoint
@@ -79,7 +79,7 @@ def read_card(
     _check_is_a_card(card, signed)
     endpoints, as_stated = read_endpoints(card, Origins(source_url, allow_plain, real_endpoint), warnings)
     if not as_stated:
-        card = confine(card, endpoints)
+        card = with_endpoints(card, as_dialled(endpoints))
 
     approved = for_both_generations(card, endpoints)
     if keys is not None:

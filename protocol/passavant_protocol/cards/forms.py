@@ -1,7 +1,7 @@
 """The bytes that a signature is made over.
 
 They are not sent: a verifier rebuilds them from the card. Signers disagree on how, and a signature
-does not name its way, so each known form is tried. docs/cards.md lists who signs in which.
+does not name its way, so each known form is tried.
 """
 
 from collections.abc import Callable
@@ -55,7 +55,7 @@ class Form:
     def _project(self, value: Any, shape: Shape) -> Any:
         if shape is object:
             return value
-        if not isinstance(value, json_type(shape)):
+        if not _has_type(value, shape):
             raise _DoesNotApply
         match shape:
             case Array():
@@ -121,6 +121,10 @@ class Form:
             return False
         fields = _record(value, field.shape).fields
         return all(key in fields and self._says_absent(value[key], fields[key]) for key in value)
+
+
+def _has_type(value: Any, shape: Shape) -> bool:
+    return isinstance(value, json_type(shape))
 
 
 def _record(value: Object, shape: Record | ByType) -> Record:

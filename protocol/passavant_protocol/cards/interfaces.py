@@ -63,6 +63,11 @@ def read_endpoints(card: Object, origins: Origins, warnings: list[str]) -> tuple
     return endpoints, not faults and not repairs
 
 
+def stated_addresses(card: Object) -> set[tuple[str, Binding | None, str]]:
+    """Each address as it is written, with its binding and tenant."""
+    return {(each.address, _binding(each), each.tenant) for each in _interfaces(card)}
+
+
 def _interfaces(card: Object) -> Iterator[_Interface]:
     for index, entry in enumerate(map(as_object, as_list(card.get("supportedInterfaces")))):
         fields = (

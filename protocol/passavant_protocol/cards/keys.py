@@ -3,6 +3,7 @@
 from typing import Any
 
 from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
 from jwcrypto.common import JWException
 from jwcrypto.jwk import JWK
 
@@ -75,6 +76,6 @@ def _fault(key: Any) -> str | None:
         material = JWK(**public_key(key)).get_op_key("verify")
     except (JWException, UnsupportedAlgorithm, ValueError, TypeError, AttributeError):
         return "is damaged or incomplete"
-    if key["kty"] == "RSA" and material.key_size < MIN_RSA_BITS:
+    if isinstance(material, RSAPublicKey) and material.key_size < MIN_RSA_BITS:
         return f"is an RSA key of under {MIN_RSA_BITS} bits"
     return None

@@ -6,18 +6,17 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from passavant_protocol.cards.document import CardError, Object, fold
+from passavant_protocol.cards.document import CardError, Object, content, fold
 from passavant_protocol.cards.generations import endpoint_fields_0_3, endpoint_fields_1_0
+from passavant_protocol.cards.interfaces import stated_addresses
 from passavant_protocol.cards.schemas import Shape
-from passavant_protocol.cards.spelling import CARD_SHAPES, inner_shapes, known_fields
+from passavant_protocol.cards.spelling import CARD_SHAPES, inner_shapes, known_fields, respelled
 from passavant_protocol.endpoints import Binding, Endpoint
 from passavant_protocol.strict_json import dumps
 from passavant_protocol.urls import Url
 
-_REPLACED_FIELDS = {
-    fold(name)
-    for name in ("url", "preferredTransport", "additionalInterfaces", "supportedInterfaces", "signatures")
-}
+_ADDRESS_FIELDS = ("url", "preferredTransport", "additionalInterfaces", "supportedInterfaces", "signatures")
+_REPLACED_FIELDS = {fold(name) for name in _ADDRESS_FIELDS}
 _SLOT = re.compile(r"/~([2-9]|[1-9][0-9]{1,3})(?=/|$)")
 
 
@@ -44,13 +43,17 @@ def repoint(card: Object, endpoints: Sequence[Endpoint], base_url: str) -> Objec
     routed = [replace(each, url=url) for each in endpoints if (url := route_url(base_url, endpoints, each))]
     if not routed:
         raise CardError("this agent speaks only gRPC, which goes through the proxy door")
-    result: Object = _without_stray_addresses(_with_endpoints(card, routed), CARD_SHAPES)
+    result: Object = _without_stray_addresses(with_endpoints(card, routed), CARD_SHAPES)
     return result
 
 
 def confine(card: Object, endpoints: Sequence[Endpoint]) -> Object:
-    """The card for the proxy door, unsigned, with the approved endpoints at their real addresses."""
-    return _with_endpoints(card, as_dialled(endpoints))
+    """The card for the proxy door, with the approved endpoints at their real addresses.
+
+    One that names no others stays as it is, so that its signature holds.
+    """
+    dialled = as_dialled(endpoints)
+    return card if _names_only(card, dialled) else with_endpoints(card, dialled)
 
 
 def as_dialled(endpoints: Sequence[Endpoint]) -> list[Endpoint]:
@@ -61,11 +64,23 @@ def as_dialled(endpoints: Sequence[Endpoint]) -> list[Endpoint]:
     ]
 
 
+def _names_only(card: Object, endpoints: Sequence[Endpoint]) -> bool:
+    respelt = (fold(key) in _REPLACED_FIELDS and key not in _ADDRESS_FIELDS for key in card)
+    try:
+        if any(respelt) or respelled(content(card), []) != content(card):
+            return False
+    except CardError:
+        return False
+    approved = {(each.url, each.binding, each.tenant) for each in endpoints}
+    stated = stated_addresses(card)
+    return bool(stated) and stated <= approved
+
+
 def _upstreams(endpoints: Sequence[Endpoint], binding: Binding) -> list[str]:
     return list({each.url: None for each in endpoints if each.binding is binding})
 
 
-def _with_endpoints(card: Object, endpoints: Sequence[Endpoint]) -> Object:
+def with_endpoints(card: Object, endpoints: Sequence[Endpoint]) -> Object:
     """The card keeps its shape, since a strict client refuses the other generation's fields."""
     stated = {fold(key) for key, value in card.items() if value}
     result = {key: value for key, value in card.items() if fold(key) not in _REPLACED_FIELDS}

@@ -61,8 +61,9 @@ class _Signature(NamedTuple):
 
     def holds(self, encoded_payload: str) -> bool:
         signed = f"{self.protected}.{encoded_payload}".encode()
+        verifier: Any = JWA.signing_alg(self.algorithm)
         try:
-            JWA.signing_alg(self.algorithm).verify(JWK(**public_key(self.key)), signed, self.value)
+            verifier.verify(JWK(**public_key(self.key)), signed, self.value)
         except InvalidSignature:
             return False
         return True
