@@ -99,12 +99,13 @@ def test_the_users_own_settings_and_terminal_do_not_matter(demo, tmp_path):
     assert not database.exists()
 
 
-def test_it_fails_if_the_underwriter_learns_who_the_applicant_is(demo):
-    with_an_open_policy = """
+def test_it_fails_if_the_underwriter_learns_who_the_applicant_is(demo, tmp_path):
+    (tmp_path / "mortgage.cedar").write_text('@id("open") permit (principal, action, resource);')
+    with_an_open_policy = f"""
+from pathlib import Path
+from passavant.demo import story
 from passavant.main import main
-from passavant_registry.access import policies
-draft = policies.PolicyDraft(cedar='@id("open") permit (principal, action, resource);')
-policies.PolicyDraft = lambda cedar: draft
+story.files = lambda _: Path({str(tmp_path)!r})
 main()
 """
     output = demo.start(command=("-c", with_an_open_policy)).finish(1)
