@@ -15,5 +15,9 @@ class ProofError(PassavantError):
     """A key, a checkpoint or an entry is not what it claims to be."""
 
 
+class ArchiveError(PassavantError):
+    """The bucket can't be reached, or can't serve as the archive."""
+
+
 class ExportError(PassavantError):
     """An export was not made, or is not complete."""

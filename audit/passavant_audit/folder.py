@@ -1,19 +1,22 @@
 """A log's files, read without a lock while its writer may be running."""
 
+import re
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO
 
+from passavant_audit import disk
 from passavant_audit.leaves import MAX_LEAF_BYTES
-from passavant_audit.sources import Pin
-from passavant_audit.tree import split_hashes
+from passavant_audit.sources import LogSource, Pin
+from passavant_audit.tree import Tree, leaf_hash, split_hashes
 
 # Part of the stored format. A power of two, so that a full segment is a subtree; small enough (about 2 MB)
 # to hash at start-up and to ship or archive in one piece.
 SEGMENT_ENTRIES = 4096
+KEPT_SEGMENTS = 8  # full ones, however far the archive has come
 
-KEY, VKEY, CHECKPOINT, ENTRIES = "key", "vkey", "checkpoint", "entries.jsonl"
+KEY, VKEY, CHECKPOINT, ENTRIES, PRUNED = "key", "vkey", "checkpoint", "entries.jsonl", "pruned"
 _MAX_NOTE_BYTES = 65_536  # room for a hundred cosignatures
 
 
@@ -72,7 +75,27 @@ class LogFolder(_Folder):
         return self.path / f"{start:016d}.{suffix}"
 
     def starts(self, suffix: str = "jsonl") -> list[int]:
-        return sorted(int(path.stem) for path in self.path.glob(f"{'[0-9]' * 16}.{suffix}"))
+        found, pruned = self.path.glob(f"{'[0-9]' * 16}.{suffix}"), self.pruned()
+        return sorted(start for path in found if (start := int(path.stem)) >= pruned)
+
+    def pruned(self) -> int:
+        """How many of the first entries were deleted here, once the archive had them."""
+        text = (read_note(self.path / PRUNED) or "").strip()
+        return int(text) if re.fullmatch("[0-9]{1,18}", text) else 0
+
+    def tree_at(self, start: int) -> Tree:
+        """The saved frontier at the start of a segment. Only a checkpoint can vouch for it."""
+        return Tree.from_bytes(self.segment(start, "tree").read_bytes()) if start else Tree()
+
+    def prune(self, archived: int) -> None:
+        """Delete the segments that the archive holds, but for the latest few."""
+        end = segment_start(min(archived, max(self.starts()) - KEPT_SEGMENTS * SEGMENT_ENTRIES))
+        if end > self.pruned():
+            disk.replace(self.path / PRUNED, b"%d\n" % end)
+            disk.sync_folder(self.path)
+            for path in self.path.glob(f"{'[0-9]' * 16}.*"):
+                if int(path.stem) < end:
+                    path.unlink()
 
     def segment_leaves(self, start: int) -> Iterator[bytes]:
         """A last line without its end was never acknowledged: it is being written, or a crash tore it."""
@@ -80,6 +103,7 @@ class LogFolder(_Folder):
             yield from _lines(file, drop_torn=True)
 
     def leaves(self, start: int = 0) -> Iterator[bytes]:
+        start = max(start, self.pruned())
         first = segment_start(start)
         segments = (self.segment_leaves(each) for each in self.starts() if each >= first)
         return islice(chain.from_iterable(segments), start - first, None)
@@ -97,3 +121,18 @@ class LogFolder(_Folder):
         vkey = self.vkey
         paths = (self.segment(start, CHECKPOINT) for start in self.starts(CHECKPOINT))
         return [Pin(self.name, vkey, read_note(path), held_by=f"the seal {path.name}") for path in paths]
+
+
+class PrunedFolder(LogFolder):
+    """A log whose pruned entries are read from the registry's copy."""
+
+    def __init__(self, path: Path, copy: LogSource) -> None:
+        super().__init__(path)
+        self._copy = copy
+
+    def leaves(self, start: int = 0) -> Iterator[bytes]:
+        earlier = islice(self._copy.leaves(start), max(self.pruned() - start, 0))
+        return chain(earlier, super().leaves(start))
+
+    def hashes(self) -> Iterator[bytes]:
+        return chain(map(leaf_hash, islice(self._copy.leaves(), self.pruned())), super().hashes())

@@ -1,13 +1,13 @@
 """All the logs within reach, each once, with what is known of them from outside."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from passavant_audit.entries import Act
 from passavant_audit.errors import ProofError
-from passavant_audit.folder import CHECKPOINT, ENTRIES, VKEY, ExportedLog, LogFolder
+from passavant_audit.folder import CHECKPOINT, ENTRIES, VKEY, ExportedLog, LogFolder, PrunedFolder
 from passavant_audit.leaves import decode
 from passavant_audit.slots import slot_pins
 from passavant_audit.sources import LogSource, Pin
@@ -36,6 +36,8 @@ def in_home(logs: Path, stored: Iterable[LogSource], pins: Iterable[Pin]) -> lis
         # A copy may lag, so it doesn't stand in for a log that was written in this home.
         if holding.source or any(pin.local for pin in holding.pins):
             holding.copy = log
+            if isinstance(holding.source, LogFolder) and holding.source.pruned():
+                holding.source = PrunedFolder(holding.source.path, log)
             holding.pins.append(Pin(log.name, log.vkey, log.checkpoint()))
         else:
             holding.source = log
@@ -45,10 +47,18 @@ def in_home(logs: Path, stored: Iterable[LogSource], pins: Iterable[Pin]) -> lis
 def in_export(folder: Path, pins: Sequence[Pin]) -> list[Holding]:
     """The logs in an exported folder, or the one log that it is."""
     paths = [folder.resolve()] if _holds_a_log(folder) else filter(_holds_a_log, folder.iterdir())
-    logs = [ExportedLog(path) for path in paths]
-    # Once keys are given, only a log that they pin may vouch for others.
+    return vouched_for([ExportedLog(path) for path in paths], pins)
+
+
+def vouched_for(
+    logs: Sequence[LogSource], pins: Sequence[Pin], alarms: Mapping[str, str] = {}
+) -> list[Holding]:
+    """Logs from elsewhere. Once keys are given, only a log that they pin may vouch for others."""
     vouchers = [log for log in logs if not pins or any(pin.name == log.name for pin in pins)]
-    return _in_order(_gather(logs, [*pins, *recorded_openings(vouchers)]))
+    holdings = _gather(logs, [*pins, *recorded_openings(vouchers)])
+    for name, holding in holdings.items():
+        holding.pins = [replace(pin, alarm=alarms.get(name, "")) for pin in holding.pins]
+    return _in_order(holdings)
 
 
 def as_exported(holdings: Iterable[Holding], folder: Path) -> list[Holding]:
@@ -60,16 +70,16 @@ def as_exported(holdings: Iterable[Holding], folder: Path) -> list[Holding]:
 
 
 def recorded_openings(logs: Iterable[LogSource]) -> Iterator[Pin]:
-    """The logs that a registry's own log says were opened."""
     for log in logs:
-        for leaf in log.leaves() if log.name.startswith("registry") else ():
-            with suppress(ProofError):  # verifying that log will report the line
-                if (
-                    b'"log.open"' in leaf
-                    and isinstance(act := decode(leaf), Act)
-                    and act.action == "log.open"
-                ):
-                    yield Pin(act.subject, str(act.details.get("vkey")), held_by=f"{log.name}:{act.index}")
+        yield from openings_in(log.name, log.leaves())
+
+
+def openings_in(name: str, leaves: Iterable[bytes]) -> Iterator[Pin]:
+    """The logs that these leaves say were opened, if they are a registry's."""
+    for leaf in leaves if name.startswith("registry") else ():
+        with suppress(ProofError):  # verifying that log will report the line
+            if b'"log.open"' in leaf and isinstance(act := decode(leaf), Act) and act.action == "log.open":
+                yield Pin(act.subject, str(act.details.get("vkey")), held_by=f"{name}:{act.index}")
 
 
 def readable(holdings: Iterable[Holding]) -> list[LogSource]:

@@ -26,7 +26,7 @@ _entries: msgspec.json.Decoder[Entry] = msgspec.json.Decoder(Entry)
 _places = msgspec.json.Decoder(_Place)
 
 
-def spell(value: Entry | str) -> bytes:
+def spell(value: object) -> bytes:
     """JSON on one line, whatever its strings hold. A lone surrogate becomes U+FFFD."""
     try:
         line = _encode(value)

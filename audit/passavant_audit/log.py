@@ -111,6 +111,10 @@ class Log:
         except OSError as error:
             raise AuditUnavailable(f"the audit log can't be read: {_cause(error)}") from error
 
+    async def prune(self, archived: int) -> None:
+        """Free the disk of entries that the archive holds."""
+        await asyncio.to_thread(self._appender.folder.prune, archived)
+
     async def close(self) -> None:
         """Write what is left, sign it and free the slot. Raise AuditUnavailable if entries were lost."""
         self._closing = self._closing or self._loop.create_task(self._drain())

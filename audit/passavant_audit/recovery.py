@@ -31,8 +31,8 @@ def recover(folder: LogFolder, vkey: str) -> Recovered:
         raise ProofError("its key was replaced")
     checkpoint = signer.verifier.open(folder.checkpoint() or "")
     # 2. No segment is missing, and the checkpoint ends in the last one.
-    starts = folder.starts()
-    if not starts or starts != list(range(0, len(starts) * SEGMENT_ENTRIES, SEGMENT_ENTRIES)):
+    starts, first = folder.starts(), folder.pruned()
+    if not starts or starts != list(range(first, first + len(starts) * SEGMENT_ENTRIES, SEGMENT_ENTRIES)):
         raise ProofError("a segment is missing")
     start = starts[-1]
     leaves = list(islice(folder.segment_leaves(start), SEGMENT_ENTRIES + 1))
@@ -53,11 +53,14 @@ def _earlier(folder: LogFolder, start: int, covered: list[bytes], checkpoint: Ch
         return checkpoint.describes(tree)
 
     with suppress(FileNotFoundError, ProofError):
-        saved = Tree.from_bytes(folder.segment(start, "tree").read_bytes())
+        saved = folder.tree_at(start)
         if leads_to_checkpoint(saved):
             return saved
-    rebuilt = Tree()
-    rebuilt.extend(islice(folder.leaves(), start))
+    try:
+        rebuilt = folder.tree_at(folder.pruned())
+    except FileNotFoundError:
+        raise ProofError("the tree of its pruned entries is missing") from None
+    rebuilt.extend(islice(folder.leaves(), max(start - rebuilt.size, 0)))
     if not leads_to_checkpoint(rebuilt):
         raise ProofError("its entries contradict its checkpoint")
     return rebuilt

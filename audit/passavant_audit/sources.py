@@ -34,6 +34,7 @@ class Pin:
     checkpoint: str | None = None
     held_by: str = "the registry"
     local: bool = False  # it was written in this home, so its folder must be here
+    alarm: str = ""  # what its witness has seen go wrong
 
 
 class Batch(msgspec.Struct, frozen=True):

@@ -7,7 +7,7 @@ from itertools import islice
 from passavant_audit.checkpoints import Checkpoint, Verifier
 from passavant_audit.diagnosis import Problem, diagnose
 from passavant_audit.errors import ProofError
-from passavant_audit.folder import ExportedLog
+from passavant_audit.folder import ExportedLog, LogFolder
 from passavant_audit.holdings import Holding
 from passavant_audit.leaves import claimed_index
 from passavant_audit.sources import LogSource, Pin
@@ -23,6 +23,7 @@ class Report:
     uncovered: int = 0  # newer ones, which nothing proves yet
     pinned: bool = False  # whether its key is known from outside the log
     problem: Problem | None = None
+    pruned: int = 0  # of the verified, those that are only in the archive, and so were not read
 
 
 class _Failed(Exception):
@@ -50,19 +51,23 @@ def _verify(holding: Holding) -> Report:
     report = _report(log, pins)
     if copy and not report.problem and (problem := _report(copy, []).problem):
         return replace(report, problem=Problem(f"in the registry's copy, {problem.text}", problem.entry))
+    if not report.problem and (alarm := next((pin.alarm for pin in pins if pin.alarm), "")):
+        return replace(report, problem=Problem(f"the registry raised an alarm: {alarm}"))
     return report
 
 
 def _report(log: LogSource, pins: list[Pin]) -> Report:
     try:
-        verified, uncovered = _walk(log, _checkpoints(log, pins))
+        tree = log.tree_at(log.pruned()) if type(log) is LogFolder else Tree()
+        pruned = tree.size
+        verified, uncovered = _walk(log, tree, _checkpoints(log, pins))
     except _Failed as failed:
         return Report(log.name, problem=failed.problem)
     except ProofError as error:
         return Report(log.name, problem=Problem(str(error)))
     except OSError as error:
         return Report(log.name, problem=Problem(f"it can't be read: {error.strerror}"))
-    return Report(log.name, verified, uncovered, pinned=bool(pins))
+    return Report(log.name, verified, uncovered, pinned=bool(pins), pruned=pruned)
 
 
 def _checkpoints(log: LogSource, pins: list[Pin]) -> dict[Checkpoint, str]:
@@ -90,18 +95,21 @@ def _checkpoints(log: LogSource, pins: list[Pin]) -> dict[Checkpoint, str]:
     return checkpoints
 
 
-def _walk(log: LogSource, checkpoints: dict[Checkpoint, str]) -> tuple[int, int]:
+def _walk(log: LogSource, tree: Tree, checkpoints: dict[Checkpoint, str]) -> tuple[int, int]:
     # 3. The stored bytes give each signed root.
-    tree, leaves = Tree(), log.leaves()
+    pruned, leaves, own = tree.size, log.leaves(), next(iter(checkpoints))
+    if own.size < pruned:
+        raise _Failed("more entries were pruned than its checkpoint covers")
     for checkpoint in sorted(checkpoints, key=lambda each: each.size):
+        if checkpoint.size < pruned:
+            continue
         sound = tree.size
         tree.extend(islice(leaves, checkpoint.size - tree.size))
         if checkpoint.describes(tree):
             continue
         # The log's own checkpoint is the one that its stored hashes can explain.
-        own = next(iter(checkpoints))
-        found = diagnose(log, own) or (diagnose(log, checkpoint) if checkpoint.size > own.size else None)
-        if found:
+        suspects = () if pruned else (own, checkpoint) if checkpoint.size > own.size else (own,)
+        if found := next(filter(None, (diagnose(log, each) for each in suspects)), None):
             raise _Failed(found.text, found.entry)
         holder = checkpoints[checkpoint]
         if tree.size < checkpoint.size:

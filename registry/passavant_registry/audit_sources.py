@@ -7,7 +7,10 @@ from pathlib import Path
 
 from sqlmodel import Session, col, select
 
+from passavant_audit.checkpoints import Verifier
+from passavant_audit.errors import ProofError
 from passavant_audit.sources import LogSource, Pin
+from passavant_audit.tree import Tree
 from passavant_registry.fleet.gateways import OWN_GATEWAY
 from passavant_registry.registry import SQLITE_FILE, Registry
 from passavant_registry.settings import RegistrySettings
@@ -16,38 +19,60 @@ from passavant_registry.traffic.blocks import leaves_from
 
 
 @dataclass(frozen=True)
-class _StoredLog:
+class StoredLog:
     name: str
     vkey: str
     note: str
+    size: int
     session: Session
-    shipped_as: int | None = None  # None for the registry's own
+    row: LogRow | None = None  # None for the registry's own
+    first_act: int = 0
 
     def checkpoint(self) -> str | None:
         return self.note
 
     def leaves(self, start: int = 0) -> Iterator[bytes]:
-        if self.shipped_as is not None:
-            return leaves_from(self.session, self.shipped_as, start)
-        acts = select(ActRow.leaf).where(ActRow.position >= start).order_by(col(ActRow.position))
-        return iter(self.session.exec(acts.execution_options(yield_per=1_000)))
+        if self.row and self.row.id is not None:
+            return leaves_from(self.session, self.row.id, start)
+        acts = select(ActRow.leaf).where(ActRow.position >= self.first_act + start)
+        return iter(self.session.exec(acts.order_by(col(ActRow.position)).execution_options(yield_per=1_000)))
 
     def hashes(self) -> Iterator[bytes]:
         return iter(())
+
+
+def stored_logs(registry: Registry, session: Session, only: str = "") -> list[StoredLog]:
+    """The registry's own log, then its copy of each other."""
+    signer, state = registry.keys.log_signer, session.get_one(State, State.ID)
+    size = Tree.from_bytes(state.tree).size
+    others = select(LogRow).order_by(col(LogRow.id))
+    shipped = session.exec(others.where(LogRow.name == only) if only else others).all()
+    return [
+        StoredLog(signer.name, signer.vkey, state.checkpoint, size, session, first_act=state.first_act),
+        *(StoredLog(log.name, log.vkey, log.checkpoint, log.size, session, log) for log in shipped),
+    ]
+
+
+def alarm_of(log: LogRow, witness: Verifier) -> str:
+    try:
+        witness.witnessed(log.checkpoint)
+    except ProofError as error:
+        return f"in its database, {error}"
+    return log.alarm
 
 
 @contextmanager
 def audit_sources(
     folder: Path, settings: RegistrySettings | None = None
 ) -> Iterator[tuple[list[LogSource], list[Pin]]]:
-    """The registry's own log and its copy of each gateway's, as of one moment, and what is pinned of them."""
+    """The stored logs as of one moment, and what is pinned of them."""
     if not (settings and settings.database_url) and not (folder / SQLITE_FILE).exists():
         yield [], []
         return
     with closing(Registry(folder, settings)) as registry, registry.database.read() as session:
-        signer = registry.keys.log_signer
-        own = _StoredLog(signer.name, signer.vkey, session.get_one(State, State.ID).checkpoint, session)
-        shipped = session.exec(select(LogRow).order_by(col(LogRow.id))).all()
-        copies = [_StoredLog(log.name, log.vkey, log.checkpoint, session, log.id) for log in shipped]
-        pins = [Pin(log.name, log.vkey, log.checkpoint, local=log.gateway == OWN_GATEWAY) for log in shipped]
-        yield [own, *copies], [Pin(own.name, own.vkey), *pins]
+        own, *copies = stored_logs(registry, session)
+        witness, pins = Verifier.parse(own.vkey), [Pin(own.name, own.vkey)]
+        for log in (copy.row for copy in copies if copy.row):
+            local = log.gateway == OWN_GATEWAY
+            pins.append(Pin(log.name, log.vkey, log.checkpoint, local=local, alarm=alarm_of(log, witness)))
+        yield [own, *copies], pins

@@ -12,7 +12,7 @@ from passavant_audit.entries import Act
 from passavant_audit.leaves import encode
 from passavant_audit.tree import Tree
 from passavant_registry.actors import OWNER, Actor
-from passavant_registry.errors import Forbidden, RegistryError
+from passavant_registry.errors import Forbidden, RegistryError, Unavailable
 from passavant_registry.keys import Keys
 from passavant_registry.settings import RegistrySettings
 from passavant_registry.store.database import Database
@@ -32,20 +32,22 @@ class Change:
         self.state = session.get_one(State, State.ID, with_for_update=True)
         self.now = time.time()
         self._serial_before = self.state.serial
-        self._keys = registry.keys
+        self._registry = registry
 
     def record(self, action: str, subject: str, reason: str = "", /, **details: str | int | bool) -> None:
         """Add to the log. Free text may name a person, so the leaf holds only its keyed digest."""
         if reason:
-            details["reason"] = "hmac:" + self._keys.digest("reason", reason)[:32]
+            details["reason"] = "hmac:" + self._registry.keys.digest("reason", reason)[:32]
         if self.actor.token:
             details["token"] = self.actor.token
-        tree = Tree.from_bytes(self.state.tree)
+        tree, signer = Tree.from_bytes(self.state.tree), self._registry.keys.log_signer
+        if not self.state.checkpoint.startswith(f"{signer.name}\n"):
+            raise Unavailable("the log's key was rotated: restart this process with the new keys file")
         act = Act(time=self.now, actor=self.actor.id, action=action, subject=subject, details=details)
         leaf = encode(act, tree.size)
         self.session.add(
             ActRow(
-                position=tree.size,
+                position=self.state.first_act + tree.size,
                 time=self.now,
                 actor=act.actor,
                 action=action,
@@ -56,7 +58,7 @@ class Change:
         )
         tree.append(leaf)
         self.state.tree = tree.to_bytes()
-        self.state.checkpoint = self._keys.log_signer.sign(tree)
+        self.state.checkpoint = signer.sign(tree)
 
     def check_four_eyes(self, requester: str) -> bool:
         """Whether the approver is the one who asked. Raises if they may not be."""
@@ -81,7 +83,8 @@ class Registry:
         # On first use, two processes would each make keys, and SQLite does not wait to enter WAL mode.
         with disk.alone_in(folder):
             self.database = Database(self.settings.database_url, folder / SQLITE_FILE)
-            self.keys = self._keys_of_database(self.settings.keys_file or folder / "keys.json")
+            self.keys_file = self.settings.keys_file or folder / "keys.json"
+            self.keys = self._keys_of_database(self.keys_file)
 
     @contextmanager
     def change(self, actor: Actor) -> Iterator[Change]:

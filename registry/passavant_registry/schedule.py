@@ -9,12 +9,18 @@ from contextlib import contextmanager, suppress
 
 from sqlmodel import col, select, update
 
+from passavant_protocol.errors import PassavantError
 from passavant_registry.actors import SCHEDULE
 from passavant_registry.agents import records
 from passavant_registry.agents.drift import refetch
 from passavant_registry.agents.issuers import refresh_issuer
 from passavant_registry.agents.lifecycle import Status, Step
-from passavant_registry.errors import Conflict, Invalid, NotFound, RegistryError
+from passavant_registry.conversations.visits import forget_lapsed
+from passavant_registry.errors import Conflict, Invalid, NotFound
+from passavant_registry.fleet.shipping import notice_silence
+from passavant_registry.records.archiving import archive_when_due
+from passavant_registry.records.retention import expire_records
+from passavant_registry.records.siem import deliver_entries
 from passavant_registry.registry import Registry
 from passavant_registry.store.tables import AgentRow, IssuerRow
 from passavant_registry.webhooks import deliver_next
@@ -57,6 +63,11 @@ JOBS: tuple[tuple[Job, float, int], ...] = (
     (refetch_next_keys, 20, 1),
     (expire_approvals, 10, 1),
     (deliver_next, 3, 2),
+    (forget_lapsed, 600, 1),
+    (notice_silence, 20, 1),
+    (expire_records, 60, 1),
+    (archive_when_due, 3, 1),
+    (deliver_entries, 3, 1),
 )
 
 
@@ -80,7 +91,7 @@ def _work(registry: Registry, job: Job, pause: float, stop: threading.Event) -> 
             while job(registry) and not stop.is_set():
                 pass
         except Exception as error:
-            logger.error("scheduled work failed: %s", error, exc_info=not isinstance(error, RegistryError))
+            logger.error("scheduled work failed: %s", error, exc_info=not isinstance(error, PassavantError))
 
 
 def _claim(registry: Registry, table: type[AgentRow] | type[IssuerRow]) -> str | None:

@@ -12,6 +12,7 @@ class RegistrySettings:
     four_eyes: Literal["default", "strict"] = "default"  # strict binds the home's owner too
     snapshot_seconds: float = 3600.0  # how long gateways work on without the registry
     refetch_seconds: float = 3600.0  # between fetches of a card or of an issuer's keys
+    conversation_days: float = 30.0  # for which tokens, and whose a task is, are kept
     private_domains: tuple[str, ...] = ()  # where a requester, too, may have a private card fetched
     upstream_proxy: str = ""  # a corporate proxy for cards, keys and webhooks
     upstream_no_proxy: tuple[str, ...] = ()
@@ -29,6 +30,8 @@ class RegistrySettings:
     siem_ca: Path | None = None
 
     def __post_init__(self) -> None:
+        if not 0 < self.conversation_days < 1e5:
+            raise Invalid("conversations must be kept for a positive number of days")
         if not (1 <= self.snapshot_seconds < 1e9 and 0 < self.refetch_seconds < 1e9):
             raise Invalid("a snapshot must last a second or more, and the time between fetches be positive")
         if not (self.evidence_days >= 0 and self.evidence_gigabytes > 0 and self.missing_seconds > 0):

@@ -61,7 +61,7 @@ def add_webhook(registry: Registry, actor: Actor, request: WebhookRequest) -> Ne
         if change.session.get(WebhookRow, request.name):
             raise Conflict(f"there is already a webhook named {request.name}")
         change.record("webhook.add", request.name, origin=str(Url.parse(request.url).origin))
-        position = Tree.from_bytes(change.state.tree).size
+        position = change.state.first_act + Tree.from_bytes(change.state.tree).size
         webhook = WebhookRow(**dict(request), salt=secrets.token_hex(16), position=position)
         change.session.add(webhook)
     secret = base64.b64encode(_key(registry, webhook)).decode()

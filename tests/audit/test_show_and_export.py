@@ -1,11 +1,17 @@
 import json
 from base64 import b64decode
+from contextlib import closing, suppress
 
 import pytest
 
+from passavant.home import Home
 from passavant_audit.digests import digest, digest_key
 from passavant_audit.entries import Finding, Outcome
-from passavant_audit.search import find
+from passavant_registry.actors import OWNER
+from passavant_registry.errors import NotFound
+from passavant_registry.records.collecting import collect
+from passavant_registry.records.stories import Subject, tell_story
+from passavant_registry.registry import Registry
 from tests.audit.helpers import change_lines, contents, intent, naive_root, write
 
 TRACE = "4bf92f3577b34da6a3ce929d0e0e4736"
@@ -43,9 +49,12 @@ def log(logs):
         ("", []),
     ],
 )
-def test_calls_are_found_with_their_outcomes(log, term, calls):
-    matches = find([log], term.replace("LOG", log.name), "hmac:unused")
-    assert [(match.entry.index, match.outcome and match.outcome.index) for match in matches] == calls
+def test_calls_are_found_with_their_outcomes(cli, logs, log, term, calls):
+    steps = []
+    with closing(Registry(Home(cli.home).registry)) as registry, suppress(NotFound):
+        collect(registry, logs)
+        steps = tell_story(registry, OWNER, Subject(term=term.replace("LOG", log.name)))
+    assert [(step["entry"]["index"], step["outcome"] and step["outcome"]["index"]) for step in steps] == calls
 
 
 def test_show_tells_the_story_and_keeps_control_characters_off_the_terminal(cli, log):
@@ -88,10 +97,10 @@ def test_an_exported_log_is_three_standard_files(cli, log, tmp_path):
     )
 
 
-def test_a_damaged_log_is_still_read_and_exported_but_not_as_a_success(cli, log, tmp_path):
+def test_a_damaged_log_is_still_exported_but_not_as_a_success(cli, log, tmp_path):
     change_lines(log.segment(0), lambda lines: lines.__setitem__(0, b"rubbish\n"))
     before = contents(log.path)
-    assert "intent can't be read" in cli("audit", "show", "task-1").stdout
+    assert "could not be read whole" in cli("audit", "show", "task-1", status=1).stderr
     assert len(cli("audit", "export", status=1).stdout.splitlines()) == 7
     assert "entry 0" in cli("audit", "export", "--format", "log", "--out", tmp_path / "out", status=1).stdout
     assert contents(log.path) == before

@@ -6,7 +6,7 @@ import pytest
 
 from passavant_audit.checkpoints import Signer
 from passavant_audit.entries import Act
-from passavant_audit.export import export_logs
+from passavant_audit.exports.folders import export_logs
 from passavant_audit.folder import SEGMENT_ENTRIES, LogFolder
 from passavant_audit.holdings import in_home, readable
 from passavant_audit.leaves import encode

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import msgspec
 
+from passavant_audit.folder import SEGMENT_ENTRIES
 from passavant_audit.log import Log
 from passavant_egress.link.channel import Channel, LinkError, Retries
 
@@ -75,6 +76,8 @@ class Shipper:
             raise
         if self._position == batch.start + len(batch.leaves):
             self._acknowledge(self._position)
+            if self._position % SEGMENT_ENTRIES == 0:
+                await self._log.prune(await self._send(f"/link/v1/logs/{self._log.name}/archived", None))
 
     async def _gather(self) -> None:
         with suppress(TimeoutError):
@@ -82,7 +85,9 @@ class Shipper:
                 await self._wanted.wait()
 
     async def _send(self, path: str, message: object) -> int:
-        answer = await self._channel.request(path, msgspec.msgpack.encode(message))
+        answer = await self._channel.request(
+            path, None if message is None else msgspec.msgpack.encode(message)
+        )
         if not answer.isdigit():
             raise LinkError("what answers at the registry's address is not a registry")
         return int(answer)

@@ -161,7 +161,7 @@ def validate(draft: PolicyDraft) -> None:
 def differences(old: PolicyView | PolicyDraft, new: PolicyView | PolicyDraft) -> dict[str, list[str]]:
     """For each part that differs, the lines of a unified diff."""
     texts = {field: [str(getattr(each, field)).splitlines() for each in (old, new)] for field in CONTENT}
-    found = {field: list(unified_diff(*lines, lineterm=""))[2:] for field, lines in texts.items()}
+    found = {field: list(unified_diff(a, b, lineterm=""))[2:] for field, (a, b) in texts.items()}
     return {field: lines for field, lines in found.items() if lines}
 
 
@@ -223,8 +223,8 @@ def _store(change: Change, draft: PolicyDraft) -> PolicyRow:
     if draft.base not in (None, current):
         raise Conflict(f"this was edited from version {draft.base}, and would undo version {current}")
     number = (change.session.exec(select(func.max(PolicyRow.version))).one() or 0) + 1
-    fields = dict(draft) | {"base": current}
-    row = PolicyRow(version=number, author=change.actor.id, proposed=change.now, **fields)
+    fields = draft.model_dump(exclude={"base"})
+    row = PolicyRow(version=number, author=change.actor.id, proposed=change.now, base=current, **fields)
     change.session.add(row)
     return row
 
@@ -242,7 +242,10 @@ def _put_in_force(change: Change, row: PolicyRow, alone: bool) -> None:
     change.record("policy.publish", str(row.version), row.reason, alone=alone, **_details(row))
 
 
+def digested_form(row: PolicyRow) -> bytes:
+    return msgspec.json.encode([getattr(row, field) for field in CONTENT])
+
+
 def _details(row: PolicyRow) -> dict[str, str | int]:
-    content = msgspec.json.encode([getattr(row, field) for field in CONTENT])
     restores = {} if row.restores is None else {"restores": row.restores}
-    return {"digest": hashlib.sha256(content).hexdigest(), **restores}
+    return {"digest": hashlib.sha256(digested_form(row)).hexdigest(), **restores}

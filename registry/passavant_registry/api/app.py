@@ -11,10 +11,13 @@ from passavant_registry.api.limits import BodyLimits
 from passavant_registry.api.link import link_routes
 from passavant_registry.api.problems import answer_problems
 from passavant_registry.api.routes import api_routes
+from passavant_registry.conversations.routes import conversation_routes
+from passavant_registry.dialling import check_address
 from passavant_registry.fleet.served_cards import public_keys
 from passavant_registry.fleet.snapshots import Feed
 from passavant_registry.people.guard import Guard, actor_of
 from passavant_registry.people.settings import PeopleSettings
+from passavant_registry.records.archiving import check_archive
 from passavant_registry.registry import Registry
 from passavant_registry.schedule import scheduled_work
 from passavant_registry.ui.site import add_pages
@@ -23,10 +26,14 @@ from passavant_registry.ui.site import add_pages
 def create_app(registry: Registry, people: PeopleSettings | None = None) -> FastAPI:
     people = people or PeopleSettings()
     feed = Feed(registry)
+    if registry.settings.archive_url:
+        check_archive(registry)
+    if registry.settings.siem_url:
+        check_address(registry.settings.siem_url, registry.settings.siem_allow_private)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        await feed.look()
+        await feed.start()
         watching = asyncio.create_task(feed.run())
         try:
             with scheduled_work(registry):
@@ -49,6 +56,7 @@ def create_app(registry: Registry, people: PeopleSettings | None = None) -> Fast
         return public_keys(registry)
 
     app.include_router(link_routes(registry, feed))
+    app.include_router(conversation_routes(registry))
     app.include_router(api_routes(registry, actor_of))
     add_pages(app, registry, people)
     app.add_middleware(BodyLimits)

@@ -14,6 +14,7 @@ from passavant_registry.models import Form
 from passavant_registry.operations import API_PREFIX, ROUTES, Operation
 
 TIMEOUT_SECONDS = 120  # the registry may have cards to fetch before it can answer
+SEARCH_SECONDS = 4 * 3600  # an erasure opens all the evidence
 _ERRORS = {kind.status: kind for kind in RegistryError.__subclasses__()}
 
 
@@ -29,7 +30,6 @@ class Client:
             base_url=f"{self._url.origin}{self._url.path.rstrip('/')}{API_PREFIX}",
             headers={"Authorization": f"Bearer {token}"},
             verify=ssl.create_default_context(),
-            timeout=TIMEOUT_SECONDS,
             trust_env=False,
         )
 
@@ -51,7 +51,9 @@ class Client:
 
     def _request(self, method: str, path: str, query: dict[str, str], body: Any) -> httpx.Response:
         try:
-            reply = self._http.request(method, path, params=query, json=body)
+            seconds = SEARCH_SECONDS if path.startswith("/audit/") else TIMEOUT_SECONDS
+            patience = httpx.Timeout(TIMEOUT_SECONDS, read=seconds)
+            reply = self._http.request(method, path, params=query, json=body, timeout=patience)
         except httpx.HTTPError as error:
             raise Unavailable(f"the registry at {self._url} can't be reached: {error}") from None
         if reply.is_success:

@@ -12,6 +12,7 @@ from passavant_registry.api.from_gateways import body_of, gateway_of
 from passavant_registry.fleet import shipping
 from passavant_registry.fleet.served_cards import served_card
 from passavant_registry.fleet.snapshots import Feed
+from passavant_registry.records import progress
 from passavant_registry.records.intake import take_evidence
 from passavant_registry.registry import Registry
 
@@ -62,6 +63,11 @@ def link_routes(registry: Registry, feed: Feed) -> APIRouter:
     async def take_blocks(request: Request, log: Name, sealing_to: str = "") -> None:
         gateway, blocks = await gateway_of(request), await body_of(request, list[Block])
         await run_in_threadpool(take_evidence, registry, gateway, log, blocks, sealing_to)
+
+    @router.get("/logs/{log}/archived")
+    async def archived(request: Request, log: Name) -> int:
+        await gateway_of(request)
+        return await run_in_threadpool(progress.position, registry, registry.settings.archive_url, log)
 
     @router.post("/logs/{log}/close")
     async def close_log(request: Request, log: Name) -> None:

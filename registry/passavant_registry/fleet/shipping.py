@@ -1,19 +1,30 @@
-"""Taking in gateways' logs: each entry once, in order, and only under the log's own signed checkpoint."""
+"""Taking in gateways' logs: each entry once, in order, and only under the log's own signed checkpoint.
+
+The registry is their witness. It cosigns each checkpoint that extends the one before, and raises an alarm
+at any other.
+"""
 
 import time
+from contextlib import suppress
 
-from sqlmodel import Session, select
+from sqlmodel import Session, col, select
 
 from passavant_audit.checkpoints import Verifier
+from passavant_audit.entries import Act
 from passavant_audit.errors import ProofError
+from passavant_audit.leaves import decode
 from passavant_audit.sources import Batch
 from passavant_audit.tree import Tree
-from passavant_registry.actors import Actor
+from passavant_registry.actors import SCHEDULE, Actor
 from passavant_registry.errors import Conflict, Forbidden, Invalid, NotFound
-from passavant_registry.registry import Registry
+from passavant_registry.fleet.gateways import OWN_GATEWAY
+from passavant_registry.models import storable
+from passavant_registry.registry import Change, Registry
 from passavant_registry.store.tables import LogRow
 from passavant_registry.traffic.blocks import store_leaves
 from passavant_registry.traffic.index import index_leaves
+
+SILENT = "it went silent without closing, so its newest entries may be missing"
 
 
 def open_log(registry: Registry, gateway: str, vkey: str, first_checkpoint: str, size: int) -> int:
@@ -22,57 +33,49 @@ def open_log(registry: Registry, gateway: str, vkey: str, first_checkpoint: str,
     if not verifier.name.startswith("gateway-") or not verifier.open(first_checkpoint).describes(Tree()):
         raise Invalid("a gateway's log opens with its signed checkpoint of size 0")
     with registry.change(_actor(gateway)) as change:
-        log = _locked(change.session, verifier.name)
-        if not log:
-            log = LogRow(
-                name=verifier.name,
-                gateway=gateway,
-                vkey=vkey,
-                tree=Tree().to_bytes(),
-                checkpoint=first_checkpoint,
-                contact=change.now,
-            )
-            change.session.add(log)
-        if (log.gateway, log.vkey) != (gateway, vkey):
+        log = _locked(change.session, verifier.name) or _add(registry, change, vkey, first_checkpoint)
+        if log.vkey != vkey or log.gateway not in (None, gateway):
             raise Forbidden(f"the log {log.name} belongs to another gateway or key")
-        log.open, log.contact = True, change.now
+        log.gateway, log.open = gateway, True
+        _heard(log)
         change.record("log.open", log.name, vkey=vkey)
     if size < log.size:
         raise _alarm(registry, gateway, log.name, "it is shorter than what it has already shipped")
     return log.size
 
 
-def take_batch(registry: Registry, gateway: str, name: str, batch: Batch) -> int:
+def take_batch(registry: Registry, gateway: str | None, name: str, batch: Batch) -> int:
     """Store what is new in a batch, durably, and return the log's size here.
 
     A size other than the batch's end means that nothing was taken, and says where to ship from.
     """
     with registry.database.write() as session:
-        log = _own(session, gateway, name)
+        log = own_log(session, gateway, name)
         if not batch.start <= log.size <= batch.start + len(batch.leaves):
             return log.size
-        # A batch may come again, with more in it, if its acknowledgement was lost.
-        leaves = batch.leaves[log.size - batch.start :]
-        tree = Tree.from_bytes(log.tree)
-        tree.extend(leaves)
-        try:
-            sound = Verifier.parse(log.vkey).open(batch.checkpoint).describes(tree)
-        except ProofError:
-            sound = False
-        if sound:
-            assert log.id is not None
-            store_leaves(registry.database, session, log.id, log.size, leaves)
-            index_leaves(registry.database, session, log.id, log.size, leaves)
-            log.size, log.tree, log.checkpoint = tree.size, tree.to_bytes(), batch.checkpoint
-            log.contact = time.time()
-            return log.size
-    raise _alarm(registry, gateway, name, "its checkpoint does not match the entries that it has shipped")
+        first = log.size == 0
+        if sound := _extend(registry, session, log, batch):
+            _heard(log)
+    if not sound:
+        raise _alarm(registry, gateway, name, "its checkpoint does not match the entries that it has shipped")
+    if first and batch.leaves:
+        _note_abandoned(registry, gateway, batch.leaves[0])
+    return log.size
+
+
+def adopt_log(registry: Registry, change: Change, vkey: str, first: Batch) -> LogRow:
+    """Begin the copy of a log that no gateway has opened here: from a folder, the archive or a former key."""
+    log = _add(registry, change, vkey, first.checkpoint)
+    if first.start or not _extend(registry, change.session, log, first):
+        raise Conflict(f"the log {log.name} is refused: its checkpoint does not match its entries")
+    return log
 
 
 def close_log(registry: Registry, gateway: str, name: str) -> None:
     with registry.change(_actor(gateway)) as change:
-        log = _own(change.session, gateway, name)
-        log.open, log.contact = False, change.now
+        log = own_log(change.session, gateway, name)
+        log.open = False
+        _heard(log)
         change.record("log.close", name, size=log.size, root=Tree.from_bytes(log.tree).root().hex())
 
 
@@ -80,30 +83,99 @@ def note_contact(registry: Registry, gateway: str, name: str, serial: int) -> No
     with registry.database.write() as session:
         log = _locked(session, name)
         if log and log.gateway == gateway:
-            log.serial, log.contact = serial, time.time()
+            log.serial = serial
+            _heard(log)
 
 
-def _alarm(registry: Registry, gateway: str, name: str, problem: str) -> Conflict:
-    with registry.change(_actor(gateway)) as change:
-        log = _own(change.session, gateway, name)
-        if not log.alarm:
-            log.alarm = problem
-            change.record("log.alarm", name, problem, size=log.size)
-    return Conflict(f"the log {name} is refused: {problem}")
+def notice_silence(registry: Registry) -> bool:
+    """The home's own logs are left out: `verify` looks at their folders."""
+    silent = select(LogRow).where(
+        col(LogRow.open),
+        LogRow.alarm == "",
+        LogRow.gateway != OWN_GATEWAY,
+        LogRow.contact < time.time() - registry.settings.missing_seconds,
+    )
+    with registry.database.read() as session:
+        if not session.exec(silent.limit(1)).first():
+            return False
+    with registry.change(SCHEDULE) as change:
+        for log in change.session.exec(silent.with_for_update()).all():
+            _raise_alarm(change, log, SILENT)
+    return False
 
 
-def _own(session: Session, gateway: str, name: str) -> LogRow:
+def own_log(session: Session, gateway: str | None, name: str) -> LogRow:
     log = _locked(session, name)
-    if not log:
+    if not log or (gateway and not log.gateway):
         raise NotFound("this log has not been opened")
     if log.gateway != gateway:
         raise Forbidden(f"the log {log.name} belongs to another gateway")
     return log
 
 
+def _add(registry: Registry, change: Change, vkey: str, checkpoint: str) -> LogRow:
+    verifier = Verifier.parse(vkey)
+    verifier.open(checkpoint)
+    log = LogRow(
+        name=verifier.name,
+        gateway=None,
+        vkey=vkey,
+        tree=Tree().to_bytes(),
+        checkpoint=registry.keys.log_signer.cosign(checkpoint, change.now),
+        open=False,
+        contact=change.now,
+    )
+    change.session.add(log)
+    change.session.flush()
+    return log
+
+
+def _extend(registry: Registry, session: Session, log: LogRow, batch: Batch) -> bool:
+    # A batch may come again, with more in it, if its acknowledgement was lost.
+    leaves = batch.leaves[log.size - batch.start :]
+    tree = Tree.from_bytes(log.tree)
+    tree.extend(leaves)
+    try:
+        if not Verifier.parse(log.vkey).open(batch.checkpoint).describes(tree):
+            return False
+    except ProofError:
+        return False
+    assert log.id is not None
+    cosigned = registry.keys.log_signer.cosign(batch.checkpoint, time.time())
+    store_leaves(registry.database, session, log.id, Batch(log.size, leaves, cosigned))
+    index_leaves(registry.database, session, log.id, log.size, leaves)
+    log.size, log.tree, log.checkpoint = tree.size, tree.to_bytes(), cosigned
+    return True
+
+
+def _heard(log: LogRow) -> None:
+    log.contact = time.time()
+    if log.alarm == SILENT:
+        log.alarm = ""
+
+
+def _note_abandoned(registry: Registry, gateway: str | None, first_leaf: bytes) -> None:
+    """A gateway that finds its log damaged or gone says so at the start of the next."""
+    with suppress(ProofError, NotFound, Forbidden):
+        if isinstance(act := decode(first_leaf), Act) and act.action == "log.abandon":
+            _alarm(registry, gateway, storable(act.subject), "its gateway found it damaged or missing")
+
+
+def _alarm(registry: Registry, gateway: str | None, name: str, problem: str) -> Conflict:
+    with registry.change(_actor(gateway)) as change:
+        _raise_alarm(change, own_log(change.session, gateway, name), problem)
+    return Conflict(f"the log {name} is refused: {problem}")
+
+
+def _raise_alarm(change: Change, log: LogRow, problem: str) -> None:
+    if log.alarm in ("", SILENT):
+        log.alarm = problem
+        change.record("log.alarm", log.name, problem, size=log.size)
+
+
 def _locked(session: Session, name: str) -> LogRow | None:
     return session.exec(select(LogRow).where(LogRow.name == name).with_for_update()).first()
 
 
-def _actor(gateway: str) -> Actor:
-    return Actor(f"gateway:{gateway}")
+def _actor(gateway: str | None) -> Actor:
+    return Actor(f"gateway:{gateway}") if gateway else SCHEDULE

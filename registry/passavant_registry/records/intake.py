@@ -7,13 +7,13 @@ from sqlmodel import Session, col, select
 from passavant_audit.errors import ProofError
 from passavant_audit.evidence import Block, unseal
 from passavant_registry.actors import SCHEDULE
-from passavant_registry.errors import Forbidden, Invalid, NotFound
+from passavant_registry.errors import Invalid
+from passavant_registry.fleet.shipping import own_log
 from passavant_registry.records import ledger
 from passavant_registry.records.sealing import sealing_keys
 from passavant_registry.records.tables import EvidenceRow, ProgressRow
 from passavant_registry.records.vault import Vault
 from passavant_registry.registry import Registry
-from passavant_registry.store.tables import LogRow
 
 PURPOSE = "evidence"
 SEALING = "sealing"  # a log's progress: the handle of the oldest key that it may still use
@@ -25,12 +25,8 @@ def take_evidence(
     """Store each block once. With `sealing_to`, the gateway has no more under any older key."""
     lost = []
     with registry.database.write() as session:
-        log = session.exec(select(LogRow).where(LogRow.name == name).with_for_update()).first()
-        if not log or log.id is None:
-            raise NotFound("this log has not been opened")
-        if log.gateway != gateway:
-            raise Forbidden(f"the log {name} belongs to another gateway")
-        vault = Vault(registry, session)
+        log, vault = own_log(session, gateway, name), Vault(registry, session)
+        assert log.id is not None
         keys = sealing_keys(vault)
         for block in _new(session, blocks):
             row = _row(log.id, block)

@@ -50,13 +50,13 @@ class Vault:
     def put_encrypted(self, purpose: str, key: bytes, content: bytes, until: float | None) -> int:
         row = {"purpose": purpose, "until": until, "ring": self.newest, "key": self.wrap(key)}
         added = self.session.connection().execute(_ADD, {**row, "content": content})
-        return int(added.scalar_one())
+        return int(added.scalar_one() or 0)
 
-    def get(self, handle: int) -> bytes | None:
-        """None once the record has expired or was destroyed."""
+    def get(self, handle: int, *, expired: bool = False) -> bytes | None:
+        """None once the record was destroyed, or has expired and such are not asked for."""
         parts = select(VaultRow.until, VaultRow.ring, VaultRow.key, VaultRow.content)
         row = self.session.exec(parts.where(VaultRow.id == handle)).first()
-        if not row or (row[0] is not None and row[0] <= time.time()):
+        if not row or (not expired and row[0] is not None and row[0] <= time.time()):
             return None
         return decrypt(self.unwrap(row[1], row[2]), row[3])
 

@@ -2,27 +2,49 @@
 
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 
+from sqlalchemy import bindparam
 from sqlmodel import Session, col, func, select
 
+from passavant_audit.entries import Entry
 from passavant_audit.errors import ProofError
+from passavant_audit.folder import SEGMENT_ENTRIES
+from passavant_audit.leaves import decode
+from passavant_audit.sources import Batch
 from passavant_registry.errors import Invalid
 from passavant_registry.store.database import Database
 from passavant_registry.store.tables import BlockRow
 
 BLOCK_LEAVES = 256  # few enough that reading one entry stays cheap
+_LEAVES_KEPT_OPEN = 20_000
 
 
-def store_leaves(database: Database, session: Session, log: int, start: int, leaves: list[bytes]) -> None:
-    blocks = []
+def store_leaves(database: Database, session: Session, log: int, batch: Batch) -> None:
+    blocks, leaves = [], batch.leaves
     for offset in range(0, len(leaves), BLOCK_LEAVES):
         block = leaves[offset : offset + BLOCK_LEAVES]
         lines = b"\n".join(block)
         if lines.count(b"\n") != len(block) - 1:
             raise Invalid("an entry is one line")
-        blocks.append((log, start + offset, zlib.compress(lines, level=1)))
-    database.execute_many(session, "INSERT INTO block (log, start, leaves) VALUES (?, ?, ?)", blocks)
+        checkpoint = batch.checkpoint if offset + len(block) == len(leaves) else None
+        blocks.append((log, batch.start + offset, zlib.compress(lines, level=1), checkpoint))
+    add = "INSERT INTO block (log, start, leaves, checkpoint) VALUES (?, ?, ?, ?)"
+    database.execute_many(session, add, blocks)
+
+
+def batch_from(session: Session, log: int, start: int) -> Batch | None:
+    """Whole batches from `start`, where one began, until they make up a segment or the log ends."""
+    blocks = select(BlockRow.leaves, BlockRow.checkpoint).where(BlockRow.log == log, BlockRow.start >= start)
+    leaves, checkpoint = [], None
+    for block, checkpoint in session.exec(
+        blocks.order_by(col(BlockRow.start)).execution_options(yield_per=64)
+    ):
+        leaves += _leaves(block)
+        if checkpoint and len(leaves) >= SEGMENT_ENTRIES:
+            break
+    return Batch(start, leaves, checkpoint) if checkpoint else None
 
 
 def leaves_from(session: Session, log: int, start: int) -> Iterator[bytes]:
@@ -34,21 +56,31 @@ def leaves_from(session: Session, log: int, start: int) -> Iterator[bytes]:
         yield from islice(_leaves(block), max(start - begins, 0), None)
 
 
-class LeafReader:
-    """Reads single leaves, opening each block once."""
+class EntryReader:
+    """Reads single entries, opening each block once."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
         self._opened: dict[tuple[int, int], bytes] = {}
 
-    def leaf(self, log: int, index: int) -> bytes:
+    def entry(self, log: int, index: int) -> Entry | None:
+        """None if it has not been shipped, or is of a later release's kind."""
         if (log, index) not in self._opened:
-            holding = select(BlockRow.start, BlockRow.leaves).where(
-                BlockRow.log == log, BlockRow.start <= index
-            )
-            start, block = self._session.exec(holding.order_by(col(BlockRow.start).desc()).limit(1)).one()
-            self._opened |= {(log, place): leaf for place, leaf in enumerate(_leaves(block), start)}
-        return self._opened[log, index]
+            if len(self._opened) > _LEAVES_KEPT_OPEN:
+                self._opened.clear()
+            for start, block in self._session.connection().execute(_HOLDING, {"log": log, "index": index}):
+                self._opened |= {(log, place): leaf for place, leaf in enumerate(_leaves(block), start)}
+        with suppress(ProofError):
+            return decode(self._opened.get((log, index), b""))
+        return None
+
+
+_HOLDING = (
+    select(BlockRow.start, BlockRow.leaves)
+    .where(BlockRow.log == bindparam("log"), BlockRow.start <= bindparam("index"))
+    .order_by(col(BlockRow.start).desc())
+    .limit(1)
+)
 
 
 def _leaves(block: bytes) -> list[bytes]:

@@ -3,26 +3,28 @@
 import time
 from collections import defaultdict
 from datetime import datetime
+from itertools import islice
 from typing import Annotated
 
 import msgspec
 from pydantic import Field
-from sqlmodel import Session, col, func, select
-from sqlmodel.sql.expression import Select
+from sqlmodel import col, func, select
 
-from passavant_audit.leaves import decode
+from passavant_audit.selection import Selection
 from passavant_registry.actors import EVERY_ROLE, Actor, Role
 from passavant_registry.errors import NotFound
 from passavant_registry.models import View
 from passavant_registry.operations import operation
 from passavant_registry.registry import Registry
-from passavant_registry.store.tables import CrossingRow, FlowRow, LogRow, TallyRow
-from passavant_registry.traffic.blocks import LeafReader
-from passavant_registry.traffic.index import DAY, HOUR, task_key
+from passavant_registry.store.tables import FlowRow, TallyRow
+from passavant_registry.traffic.index import DAY, HOUR
+from passavant_registry.traffic.search import Call, Calls
 
 READERS = (Role.AUDITOR, Role.APPROVER, Role.POLICY_EDITOR)
 MAX_CROSSINGS = 1_000
 MAX_FLOWS = 200
+
+UnixTime = Annotated[float | None, Field(ge=0, lt=1e11, description="Unix time")]
 
 
 class FindingView(View):
@@ -103,32 +105,25 @@ def list_traffic(
     agent: str = "",
     caller: str = "",
     verdict: str = "",
-    before: Annotated[float | None, Field(ge=0, lt=1e11, description="Unix time")] = None,
+    before: UnixTime = None,
     limit: Annotated[int, Field(ge=1, le=MAX_CROSSINGS)] = 50,
+    since: UnixTime = None,
+    task: str = "",
+    context: str = "",
+    trace: str = "",
+    data_class: str = "",
 ) -> list[Crossing]:
-    """Calls, newest first, about a second after they were made."""
-    latest = _crossings().order_by(col(CrossingRow.time).desc()).limit(limit)
-    for column, wanted in (
-        (CrossingRow.agent, agent),
-        (CrossingRow.caller, caller),
-        (CrossingRow.verdict, verdict),
-    ):
-        if wanted:
-            latest = latest.where(column == wanted)
-    if before is not None:
-        latest = latest.where(CrossingRow.time < before)
+    """Calls that meet every parameter given, newest first, about a second after they were made."""
+    selection = Selection(since, before, caller, agent, task, context, trace, data_class, verdict)
     with registry.database.read() as session:
-        return _read(session, latest)
+        return [_view(call) for call in islice(Calls(session).matching(selection), limit)]
 
 
 @operation("GET", "/timeline", *READERS)
 def task_timeline(registry: Registry, actor: Actor, task: str) -> list[Crossing]:
     """Every call about one task, oldest first, whichever gateway carried it."""
-    keyed = _crossings().where(CrossingRow.task == (task_key(task) or -1))
-    with registry.database.read() as session:
-        found = _read(session, keyed.order_by(col(CrossingRow.time).desc()).limit(MAX_CROSSINGS))
-    if timeline := [crossing for crossing in reversed(found) if crossing.task_id == task]:
-        return timeline
+    if task and (calls := list_traffic(registry, actor, task=task, limit=MAX_CROSSINGS)):
+        return calls[::-1]
     raise NotFound("no recorded call names this task")
 
 
@@ -154,17 +149,9 @@ def overview(
         )
 
 
-def _crossings() -> Select[CrossingRow, str, str]:
-    return select(CrossingRow, LogRow.name, LogRow.gateway).join(LogRow, col(LogRow.id) == CrossingRow.log)
-
-
-def _read(session: Session, statement: Select[CrossingRow, str, str]) -> list[Crossing]:
-    reader, crossings = LeafReader(session), []
-    for row, log, gateway in session.exec(statement).all():
-        fields = msgspec.structs.asdict(decode(reader.leaf(row.log, row.intent)))
-        outcome = None if row.outcome is None else decode(reader.leaf(row.log, row.outcome))
-        for field in ("task_id", "context_id"):
-            fields[field] = fields[field] or getattr(outcome, field, "")
-        fields |= {"entry": f"{log}:{row.intent}", "gateway": gateway, "time": row.time, "outcome": outcome}
-        crossings.append(Crossing.model_validate(fields))
-    return crossings
+def _view(call: Call) -> Crossing:
+    fields = msgspec.structs.asdict(call.intent)
+    for field in ("task_id", "context_id"):
+        fields[field] = fields[field] or getattr(call.outcome, field, "")
+    place = {"entry": f"{call.log.name}:{call.intent.index}", "gateway": call.log.gateway or ""}
+    return Crossing.model_validate(fields | place | {"time": call.time, "outcome": call.outcome})

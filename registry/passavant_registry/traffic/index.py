@@ -3,6 +3,7 @@
 import time
 import zlib
 from collections import Counter
+from functools import lru_cache
 from typing import Any
 
 from sqlmodel import Session, col, delete, select, tuple_
@@ -21,10 +22,13 @@ _MAX_COUNT = 2**31
 _FATES = {"refused": "refuse", "held": "hold", "monitored": "disclose"}
 
 _CROSSING = (
-    "INSERT INTO crossing (log, intent, time, caller, agent, verdict, outcome, task) "
-    "VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+    "INSERT INTO crossing (log, intent, time, caller, agent, verdict, outcome, "
+    "task, context, trace, classes) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 )
-_ENDING = "UPDATE crossing SET outcome = ?, task = coalesce(task, ?) WHERE log = ? AND intent = ?"
+_ENDING = (
+    "UPDATE crossing SET outcome = ?, task = coalesce(task, ?), context = coalesce(context, ?) "
+    "WHERE log = ? AND intent = ?"
+)
 _TALLY = (
     "INSERT INTO tally (hour, verdict, count) VALUES (?, ?, ?) "
     "ON CONFLICT (hour, verdict) DO UPDATE SET count = tally.count + excluded.count"
@@ -40,26 +44,35 @@ _SIGHTING = (
 )
 
 
-def task_key(task_id: str) -> int | None:
-    return zlib.crc32(task_id.encode()) if task_id else None
+def id_key(identifier: str) -> int | None:
+    return zlib.crc32(identifier.encode()) if identifier else None
+
+
+@lru_cache(maxsize=256)
+def class_bit(data_class: str) -> int:
+    return 1 << zlib.crc32(data_class.encode()) % 62
 
 
 def index_leaves(database: Database, session: Session, log: int, start: int, leaves: list[bytes]) -> None:
     intents, outcomes = _read(start, leaves)
     crossings = []
     for index, intent in intents.items():
-        ending, task_id = outcomes.pop(index, (None, ""))
-        task = task_key(intent.task_id or task_id)
-        crossings.append((log, index, intent.time, intent.caller, intent.agent, intent.verdict, ending, task))
-    endings = [(ending, task_key(task_id), log, index) for index, (ending, task_id) in outcomes.items()]
+        ending, task, context = outcomes.pop(index, (None, "", ""))
+        ids = id_key(intent.task_id or task), id_key(intent.context_id or context), id_key(intent.trace_id)
+        classes = 0
+        for finding in intent.findings:
+            classes |= class_bit(finding.data_class)
+        call = intent.time, intent.caller, intent.agent, intent.verdict
+        crossings.append((log, index, *call, ending, *ids, classes))
+    endings = [(end, id_key(task), id_key(context), log, i) for i, (end, task, context) in outcomes.items()]
     database.execute_many(session, _CROSSING, crossings)
     database.execute_many(session, _ENDING, endings)
     _count(database, session, list(intents.values()))
     _note_unknown(database, session, [i for i in intents.values() if i.reason == "unknown_destination"])
 
 
-def _read(start: int, leaves: list[bytes]) -> tuple[dict[int, Intent], dict[int, tuple[int, str]]]:
-    """Intents by index; and by their intent's index, outcomes' own with their task."""
+def _read(start: int, leaves: list[bytes]) -> tuple[dict[int, Intent], dict[int, tuple[int, str, str]]]:
+    """Intents by index; and by their intent's index, outcomes' own with their task and context."""
     intents, outcomes = {}, {}
     latest = time.time() + DAY
     for index, leaf in enumerate(leaves, start):
@@ -73,7 +86,7 @@ def _read(start: int, leaves: list[bytes]) -> tuple[dict[int, Intent], dict[int,
             entry.caller, entry.agent = entry.caller[:_KEY_CHARACTERS], entry.agent[:_KEY_CHARACTERS]
             intents[index] = entry
         elif isinstance(entry, Outcome) and 0 <= entry.intent < index:
-            outcomes[entry.intent] = index, entry.task_id
+            outcomes[entry.intent] = index, entry.task_id, entry.context_id
     return intents, outcomes
 
 

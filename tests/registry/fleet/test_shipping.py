@@ -97,7 +97,7 @@ def test_a_timeline_joins_calls_and_outcomes_across_batches_and_gateways(registr
 
 
 def test_tasks_whose_checksums_collide_are_kept_apart(registry):
-    assert index.task_key("plumless") == index.task_key("buckeroo")
+    assert index.id_key("plumless") == index.id_key("buckeroo")
     Shipment(registry).ship(intent(task_id="plumless"), intent(task_id="buckeroo"))
     assert [call.task_id for call in task_timeline(registry, OWNER, "buckeroo")] == ["buckeroo"]
 

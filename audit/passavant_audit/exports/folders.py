@@ -1,34 +1,16 @@
-"""Write logs out, in constant memory."""
+"""Each log as three standard files."""
 
 import time
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
 
 from passavant_audit.checkpoints import Verifier
 from passavant_audit.errors import ExportError, ProofError
 from passavant_audit.folder import CHECKPOINT, ENTRIES, VKEY, LogFolder
-from passavant_audit.leaves import claimed_index, spell
 from passavant_audit.sources import LogSource
 
 PATIENCE_SECONDS = 3.0  # for a running gateway's next checkpoint, which is normally half a second away
-
-
-def export_jsonl(logs: Iterable[LogSource], out: BinaryIO) -> None:
-    """Each entry as stored, with a first field that names its log."""
-    damaged = 0
-    for log in logs:
-        opening = b'{"log":' + spell(log.name) + b","
-        for leaf in log.leaves():
-            if leaf.startswith(b"{") and claimed_index(leaf) is not None:
-                out.write(opening + leaf[1:] + b"\n")
-            else:
-                damaged += 1
-    if damaged:
-        raise ExportError(
-            f"lines left out because they are no entries: {damaged}; run `passavant audit verify`"
-        )
 
 
 def export_logs(logs: Iterable[LogSource], out: Path) -> dict[str, int]:
@@ -42,7 +24,7 @@ def export_logs(logs: Iterable[LogSource], out: Path) -> dict[str, int]:
     for log, size in sizes:
         if Path(log.name).name != log.name or log.name.startswith("."):
             raise ExportError(f"the log name {log.name!r} can't name a folder")
-        note, covered = _checkpoint_covering(log, size, deadline)
+        note, covered = checkpoint_covering(log, size, deadline)
         (folder := out / log.name).mkdir()
         with (folder / ENTRIES).open("wb") as file:
             file.writelines(leaf + b"\n" for leaf in islice(log.leaves(), covered))
@@ -54,7 +36,7 @@ def export_logs(logs: Iterable[LogSource], out: Path) -> dict[str, int]:
     return left_out
 
 
-def _checkpoint_covering(log: LogSource, size: int, deadline: float) -> tuple[str | None, int | None]:
+def checkpoint_covering(log: LogSource, size: int, deadline: float) -> tuple[str | None, int | None]:
     """The note and its size. A log with no valid note has no size, and is exported whole, as it is."""
     while True:
         note = log.checkpoint()

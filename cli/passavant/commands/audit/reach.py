@@ -1,0 +1,61 @@
+"""Getting at the logs: in the home, or in a registry elsewhere."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING
+
+from passavant.commands.control.connect import Control, connect, open_registry
+from passavant.commands.control.output import note
+from passavant.home import Home
+
+if TYPE_CHECKING:
+    from passavant_audit.holdings import Holding
+    from passavant_audit.sources import Pin
+    from passavant_registry.settings import RegistrySettings
+
+
+def registry_settings() -> "RegistrySettings":
+    from passavant.settings import from_env
+    from passavant_registry.settings import RegistrySettings
+
+    return from_env(RegistrySettings)
+
+
+def connect_to_all(url: str | None) -> Control:
+    """The registry, which in a home has first taken in whatever the gateways there have not shipped yet."""
+    if url is None:
+        from passavant_registry.records.collecting import collect
+
+        home = Home.locate()
+        with closing(open_registry(home)) as registry:
+            for remark in collect(registry, home.logs):
+                note(remark)
+    return connect(url)
+
+
+@contextmanager
+def home_logs(home: Home, pins: Sequence["Pin"] = ()) -> Iterator[list["Holding"]]:
+    """Every log of the home and its registry."""
+    from passavant_audit.holdings import in_home, recorded_openings
+    from passavant_registry.audit_sources import audit_sources
+
+    settings = registry_settings()
+    # Openings come first: a log that opens during the second reading must not look missing.
+    with audit_sources(home.registry, settings) as (stored, _):
+        openings = list(recorded_openings(stored))
+    with audit_sources(home.registry, settings) as (stored, seen):
+        yield in_home(home.logs, stored, [*pins, *seen, *openings])
+
+
+@contextmanager
+def logs_at(url: str | None, pins: Sequence["Pin"] = ()) -> Iterator[list["Holding"]]:
+    if url is None:
+        with home_logs(Home.locate(), pins) as holdings:
+            yield holdings
+        return
+    from passavant_audit.holdings import vouched_for
+    from passavant_registry.records.logs import PagedLog, list_logs
+
+    control = connect(url)
+    views = control(list_logs)
+    yield vouched_for([PagedLog(control, view) for view in views], pins, {v.name: v.alarm for v in views})

@@ -1,0 +1,128 @@
+"""Opening evidence. Only auditors do, and each reading is in the log before anything is shown."""
+
+from base64 import b64encode
+from collections.abc import Callable, Iterator
+
+import msgspec
+from sqlalchemy import ColumnElement
+from sqlmodel import col, select
+
+from passavant_audit.entries import Entry, Intent, Outcome
+from passavant_audit.errors import ProofError
+from passavant_audit.evidence import Item, digest_of, read_items
+from passavant_registry.actors import Actor, Role
+from passavant_registry.audit_sources import stored_logs
+from passavant_registry.errors import NotFound
+from passavant_registry.models import Reasoned, View
+from passavant_registry.operations import operation
+from passavant_registry.records.intake import PURPOSE
+from passavant_registry.records.scope import Term
+from passavant_registry.records.stories import entry_at
+from passavant_registry.records.tables import EvidenceRow
+from passavant_registry.records.vault import Vault
+from passavant_registry.registry import Registry
+from passavant_registry.traffic.search import Calls
+
+_BLOCKS_LISTED = 500
+
+
+class Reading(Reasoned):
+    entry: Term  # LOG:INDEX of an intent or of its outcome
+
+
+class Exhibit(View):
+    entry: str
+    part: str  # request, reply or push
+    text: str
+    content: str  # the exact bytes, in base64
+    cut: bool  # it was longer than is kept
+
+
+@operation("POST", "/audit/evidence", Role.AUDITOR)
+def read_evidence(registry: Registry, actor: Actor, reading: Reading) -> list[Exhibit]:
+    """What crossed in one call, checked against the digests in its entries."""
+    with registry.change(actor) as change:
+        log, index = entry_at(stored_logs(registry, change.session), reading.entry)
+        call = log and log.row and log.row.id and Calls(change.session).at(log.row.id, index)
+        if not call or not call.log.id:
+            raise NotFound("no call has this entry: give it as LOG:INDEX")
+        locker, exhibits = Locker(Vault(registry, change.session)), []
+        for entry in (call.intent, call.outcome):
+            if entry and (item := locker.item(call.log.id, entry)):
+                exhibits.append(
+                    Exhibit(
+                        entry=f"{call.log.name}:{entry.index}",
+                        part=part_of(entry, call.intent),
+                        text=item.body.decode(errors="replace"),
+                        content=b64encode(item.body).decode(),
+                        cut=item.cut,
+                    )
+                )
+        if not exhibits:
+            raise NotFound(
+                "this call has no evidence: nothing crossed, or it expired, was erased or was lost"
+            )
+        change.record("evidence.read", f"{call.log.name}:{call.intent.index}", reading.reason)
+    return exhibits
+
+
+def part_of(entry: Entry, intent: Intent) -> str:
+    return "reply" if isinstance(entry, Outcome) else intent.returning or "request"
+
+
+class Locker:
+    """Finds the evidence of entries. Neighbours share a block, which is opened once."""
+
+    def __init__(self, vault: Vault) -> None:
+        self._vault = vault
+        self._opened: dict[bytes, Item] = {}
+
+    def item(self, log: int, entry: Intent | Outcome) -> Item | None:
+        if entry.evidence and entry.evidence not in self._opened:
+            holding = (
+                EvidenceRow.log == log,
+                EvidenceRow.last >= entry.index,
+                EvidenceRow.first <= entry.index,
+            )
+            rows = self._vault.session.exec(select(EvidenceRow).where(*holding)).all()
+            self._opened = {item.digest: item for row in rows for item in items_of(self._vault, row)}
+        item = self._opened.get(entry.evidence)
+        if item and digest_of(item.salt, item.body) != entry.evidence:
+            raise ProofError(f"the evidence of entry {entry.index} is not what crossed")
+        return item
+
+
+def items_of(vault: Vault, row: EvidenceRow) -> list[Item]:
+    content = vault.get(row.items) if row.items else None
+    return read_items(content) if content else []
+
+
+def every_block(
+    registry: Registry, *conditions: ColumnElement[bool]
+) -> Iterator[tuple[EvidenceRow, list[Item]]]:
+    """No transaction is open while the caller works on a block."""
+    kept = select(EvidenceRow).where(col(EvidenceRow.items).is_not(None), *conditions)
+    after = b""
+    while True:
+        with registry.database.read() as session:
+            later = kept.where(EvidenceRow.sender > after).order_by(col(EvidenceRow.sender))
+            senders = [row.sender for row in session.exec(later.limit(_BLOCKS_LISTED))]
+        if not senders:
+            return
+        for after in senders:
+            with registry.database.read() as session:
+                vault = Vault(registry, session)
+                row = session.get(EvidenceRow, after)
+                items = items_of(vault, row) if row else []
+            if row:
+                yield row, items
+
+
+def keep_only(vault: Vault, row: EvidenceRow, wanted: Callable[[Item], bool]) -> None:
+    """Destroy the block's other items. What stays gets a new key, since the old one opens the old block."""
+    items = items_of(vault, row)
+    kept = list(filter(wanted, items))
+    if row.items and len(kept) < len(items):
+        vault.shred(row.items)
+        content = msgspec.msgpack.encode(kept)
+        row.items, row.size = (vault.put(PURPOSE, content, None), len(content)) if kept else (None, 0)

@@ -1,0 +1,58 @@
+"""How far the archive and the SIEM have followed each log. Doing a piece twice is harmless to both."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlmodel import Session, col, select, update
+
+from passavant_registry.records.tables import ProgressRow
+from passavant_registry.registry import Registry
+
+SIEM = "siem"
+CLAIM_SECONDS = 60  # after this another replica steps in
+_CLAIM = ""  # in place of a log's name: the position is the time, in ms, before which nobody else begins
+
+_ADVANCE = (
+    "INSERT INTO progress (work, log, position) VALUES (?, ?, ?) "
+    "ON CONFLICT (work, log) DO UPDATE SET position = excluded.position "
+    "WHERE excluded.position > progress.position"
+)
+
+
+def of(session: Session, work: str) -> dict[str, int]:
+    return dict(
+        session.exec(select(ProgressRow.log, ProgressRow.position).where(ProgressRow.work == work)).all()
+    )
+
+
+def position(registry: Registry, work: str, log: str) -> int:
+    with registry.database.read() as session:
+        row = session.get(ProgressRow, (work, log))
+        return row.position if row else 0
+
+
+def advance(registry: Registry, work: str, log: str, reached: int) -> None:
+    with registry.database.write() as session:
+        registry.database.execute_many(session, _ADVANCE, [(work, log, reached)])
+
+
+@contextmanager
+def turn(registry: Registry, work: str, pause: float) -> Iterator[bool]:
+    """Whether it is for this replica to do the work now. The next turn comes `pause` seconds after."""
+    free_at = position(registry, work, _CLAIM)
+    if not free_at:
+        advance(registry, work, _CLAIM, free_at := 1)
+    claimed = free_at <= time.time() * 1000 and _move(registry, work, free_at, CLAIM_SECONDS)
+    try:
+        yield bool(claimed)
+    finally:
+        if claimed:
+            _move(registry, work, claimed, pause)
+
+
+def _move(registry: Registry, work: str, former: int, seconds: float) -> int:
+    later = int((time.time() + seconds) * 1000)
+    claim = col(ProgressRow.work) == work, col(ProgressRow.log) == _CLAIM, col(ProgressRow.position) == former
+    with registry.database.write() as session:
+        return later if session.exec(update(ProgressRow).where(*claim).values(position=later)).rowcount else 0

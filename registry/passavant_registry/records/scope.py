@@ -1,0 +1,51 @@
+"""A selection of calls, as people give it."""
+
+from datetime import UTC, datetime
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from passavant_audit.selection import Selection
+from passavant_registry.models import Form, Text, storable, timestamp
+
+
+def _in_utc(moment: datetime) -> datetime:
+    if not 1970 < moment.year < 2200:
+        raise ValueError("must be a date such as 2031-06-30 or 2031-06-30T17:00, between 1971 and 2199")
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+Moment = Annotated[datetime, AfterValidator(_in_utc)]
+Term = Annotated[Text, AfterValidator(storable), AfterValidator(str.strip)]
+
+
+class Period(Form):
+    since: Moment | None = None
+    before: Moment | None = None
+
+    def selection(self) -> Selection:
+        return Selection(timestamp(self.since), timestamp(self.before))
+
+
+class Scope(Period):
+    """The calls that meet every field that is given."""
+
+    caller: Term = ""
+    agent: Term = ""
+    task: Term = ""
+    context: Term = ""
+    trace: Term = ""
+    data_class: Term = ""
+    verdict: Term = ""
+
+    def selection(self) -> Selection:
+        return Selection(
+            *(timestamp(self.since), timestamp(self.before)),
+            caller=self.caller.lower(),
+            agent=self.agent.lower(),
+            task=self.task,
+            context=self.context,
+            trace=self.trace.lower(),
+            data_class=self.data_class.upper(),
+            verdict=self.verdict.lower(),
+        )

@@ -1,0 +1,170 @@
+import json
+import threading
+import time
+
+import pytest
+
+from passavant_audit.holdings import vouched_for
+from passavant_audit.verify import verify_all
+from passavant_registry.actors import OWNER
+from passavant_registry.audit_sources import audit_sources
+from passavant_registry.errors import Invalid, NotFound
+from passavant_registry.history import list_acts
+from passavant_registry.models import Reasoned
+from passavant_registry.records import retention
+from passavant_registry.records.disclosures import Inquiry, who_has
+from passavant_registry.records.erasure import Erasure, erase
+from passavant_registry.records.evidence import Reading, read_evidence
+from passavant_registry.records.rotation import rotate_vault
+from passavant_registry.records.vault import Vault
+from tests.registry.records.kit import AUDITOR, Witnessed, database_files, files_holding, ring_keys
+
+ANN, BOB = "ann@example.com", "bob@example.com"
+DAY = 86_400
+
+
+def holders(registry, value, deep=True):
+    return [each.name for each in who_has(registry, AUDITOR, Inquiry(value=value, deep=deep)).recipients]
+
+
+def parts(registry, entry):
+    try:
+        return [each.part for each in read_evidence(registry, AUDITOR, Reading(entry=entry))]
+    except NotFound:
+        return []
+
+
+def put(registry, purpose, content, seconds=60):
+    with registry.database.write() as session:
+        return Vault(registry, session).put(purpose, content, time.time() + seconds)
+
+
+def get(registry, handle):
+    with registry.database.read() as session:
+        return Vault(registry, session).get(handle)
+
+
+def hold(registry, **scope):
+    retention.place_legal_hold(
+        registry, AUDITOR, retention.LegalHoldRequest(name="case", reason="A suit", **scope)
+    )
+
+
+def test_erasure_takes_the_value_everywhere_and_nothing_else(registry, edge):
+    both = edge.call(f"{ANN} and {BOB}", disclosed=[("EMAIL", ANN), ("EMAIL", BOB)], agent="rates")
+    unmarked = edge.call(reply="ANN@example.com", agent="scorer", caller="desk")
+    other = edge.call(BOB, disclosed=[("EMAIL", BOB)], agent="insurer")
+    edge.flush()
+    token, held = put(registry, "token", ANN.encode()), put(registry, "hold", json.dumps([ANN]).encode())
+    lapsed, spared = put(registry, "token", ANN.encode(), -1), put(registry, "token", BOB.encode())
+
+    preview = erase(registry, AUDITOR, Erasure(value=ANN))
+    assert holders(registry, ANN) == ["desk", "rates"] and get(registry, token)
+    done = erase(registry, AUDITOR, Erasure(value=ANN, confirm=True))
+    assert done.destroyed == preview.destroyed == {"evidence": 2, "fingerprint": 1, "token": 2, "hold": 1}
+    assert ([each.name for each in done.recipients], done.obstacle) == (["desk", "rates"], "")
+    assert list_acts(registry, AUDITOR)[0].action == "erasure.end"
+
+    assert holders(registry, ANN) == []
+    assert holders(registry, BOB, deep=False) == ["insurer", "rates"]
+    assert [parts(registry, each) for each in (both, unmarked, other)] == [
+        ["reply"],
+        ["request"],
+        ["request", "reply"],
+    ]
+    assert [get(registry, each) for each in (token, held, lapsed, spared)] == [None, None, None, BOB.encode()]
+    with audit_sources(registry.folder, registry.settings) as (logs, pins):
+        assert [report.problem for report in verify_all(vouched_for(logs, pins))] == [None, None]
+
+
+def test_after_erasure_no_file_has_a_key_that_could_open_what_was_deleted(registry, edge):
+    """Deleted rows do stay in the files. Their keys are wrapped under a ring key, and that must not."""
+    edge.call(ANN, disclosed=[("EMAIL", ANN)])
+    edge.flush()
+    for _ in range(2):
+        former = ring_keys(registry)
+        assert files_holding(database_files(registry), former)
+        assert not erase(registry, AUDITOR, Erasure(value=ANN, confirm=True)).obstacle
+        assert files_holding(database_files(registry), [*former, ANN.encode()]) == []
+    [(ring,)] = registry.database.glance("SELECT number FROM ring")
+    rings = registry.database.glance("SELECT ring FROM vault UNION SELECT ring FROM mark")
+    assert [tuple(row) for row in rings] == [(ring,)]
+
+
+def test_a_spool_that_was_not_shipped_before_an_erasure_can_never_be_opened(registry, edge):
+    entry = edge.call(ANN, disclosed=[("EMAIL", ANN)])
+    block = edge.sealed()
+    erase(registry, AUDITOR, Erasure(value=ANN, confirm=True))
+    edge.deliver(block)
+    assert list_acts(registry, AUDITOR)[0].action == "evidence.lost"
+    assert (holders(registry, ANN), parts(registry, entry)) == ([], [])
+
+
+def test_a_fingerprint_of_more_than_the_value_goes_with_it(registry, edge):
+    address = "12 High Street, Leeds LS1 4AB"
+    edge.call(address, disclosed=[("ADDRESS", address)])
+    edge.flush()
+    erase(registry, AUDITOR, Erasure(value="12 high street", confirm=True))
+    assert holders(registry, address) == []
+
+
+def test_a_legal_hold_keeps_its_calls_until_it_is_lifted(registry, edge):
+    for agent in ("rates", "scorer"):
+        edge.call(ANN, disclosed=[("EMAIL", ANN)], agent=agent)
+    edge.flush()
+    hold(registry, agent="rates")
+    assert erase(registry, AUDITOR, Erasure(value=ANN, confirm=True)).kept == {"case": 2}
+    assert holders(registry, ANN) == holders(registry, ANN, deep=False) == ["rates"]
+    retention.lift_legal_hold(registry, AUDITOR, "case", Reasoned())
+    assert erase(registry, AUDITOR, Erasure(value=ANN, confirm=True)).kept == {}
+    assert holders(registry, ANN) == []
+
+
+def test_the_reason_may_not_keep_what_is_erased(registry):
+    with pytest.raises(Invalid, match="must not hold the value"):
+        erase(registry, AUDITOR, Erasure(value=ANN, reason=f"Asked by {ANN.upper()}", confirm=True))
+
+
+def test_evidence_expires_unless_it_is_held_and_fingerprints_outlast_it(registry, edge):
+    old, held = edge.call(ANN, disclosed=[("EMAIL", ANN)]), edge.call(task="disputed")
+    edge.flush(age=31 * DAY)
+    recent = edge.call()
+    edge.flush(age=29 * DAY)
+    hold(registry, task="disputed")
+    retention.expire_records(registry)
+    assert [bool(parts(registry, each)) for each in (old, held, recent)] == [False, True, True]
+    assert holders(registry, ANN) == ["rates"]
+    retention.lift_legal_hold(registry, AUDITOR, "case", Reasoned())
+    retention.expire_records(registry)
+    assert parts(registry, held) == []
+
+
+def test_past_the_size_cap_the_oldest_evidence_goes(replica):
+    registry = replica(evidence_gigabytes=25_000 / 1e9)
+    edge, entries = Witnessed(registry), []
+    for age in (40, 30, 20, 10):
+        entries.append(edge.call("x" * 10_000))
+        edge.flush(age)
+    retention.expire_records(registry)
+    assert [bool(parts(registry, each)) for each in entries] == [False, False, True, True]
+
+
+def test_records_written_during_rotations_all_open_afterwards(registry, edge):
+    entry = edge.call(ANN, disclosed=[("EMAIL", ANN)])
+    edge.flush()
+    written, stop = {}, threading.Event()
+
+    def write():
+        while not stop.wait(0.002):
+            content = str(len(written)).encode()
+            written[put(registry, "token", content)] = content
+
+    writer = threading.Thread(target=write)
+    writer.start()
+    for _ in range(3):
+        rotate_vault(registry, OWNER)
+    assert writer.is_alive()
+    stop.set()
+    writer.join()
+    assert written and {handle: get(registry, handle) for handle in written} == written
+    assert (holders(registry, ANN, deep=False), parts(registry, entry)) == (["rates"], ["request", "reply"])
