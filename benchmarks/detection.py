@@ -11,7 +11,7 @@ import uuid
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
-from statistics import median, quantiles
+from statistics import mean, median, quantiles
 from typing import NamedTuple
 
 from passavant_policies.detect import Detector
@@ -121,16 +121,31 @@ def presidio() -> Callable[[str], object] | None:
     return lambda text: engine.analyze(text, "en")
 
 
-def speed(detector: Detector) -> None:
+def speed(detector: Detector, samples: list[str]) -> None:
     source, rival = random.Random(1), presidio()
-    for personal, label in ((False, "nothing to find"), (True, "eleven values")):
+    kinds = {"nothing to find": False, "a dozen values": True}
+    for label, personal in kinds.items():
         times = microseconds(detector.scan, [message(source, personal) for _ in range(2000)])[200:]
         print(f"2 KB message, {label}: {median(times):.0f} µs, p99 {quantiles(times, n=100)[98]:.0f} µs")
-        texts = [prose(source, personal) for _ in range(200)]
-        ours = median(microseconds(lambda text: detector.scan([Piece(text)]), texts))
-        print(f"1 KB of prose, {label}: {ours:.0f} µs", end="")
-        theirs = median(microseconds(rival, texts)) if rival else None
-        print(f"; Presidio {theirs:.0f} µs, {theirs / ours:.0f} times as long" if theirs else "")
+    loads = {label: [prose(source, personal) for _ in range(200)] for label, personal in kinds.items()}
+    if samples:
+        loads["the labelled messages"] = [
+            "\n\n".join(source.choices(samples, k=20))[:1000] for _ in range(200)
+        ]
+    for label, texts in loads.items():
+        ours, theirs = [], []
+        # They take turns, so that both meet the same load. Round 0 loads what is loaded on first use.
+        for turn in range(11):
+            times = microseconds(lambda text: detector.scan([Piece(text)]), texts)
+            ours += times if turn else []
+            times = microseconds(rival, texts[turn::11]) if rival else []
+            theirs += times if turn else []
+        print(f"1 KB of text, {label}: {mean(ours):.0f} µs", end="")
+        print(
+            f"; Presidio {mean(theirs):.0f} µs, {mean(theirs) / mean(ours):.0f} times as long"
+            if rival
+            else ""
+        )
     if not rival:
         print("Presidio was not run: it needs presidio-analyzer and en_core_web_lg in this environment.")
 
@@ -158,7 +173,8 @@ def main() -> None:
     if arguments.data and not sets:
         parser.error(f"{arguments.data} holds no .jsonl file")
     detector = Detector()
-    speed(detector)
+    traffic = [path for path in sets if path.stem in ("agent-traffic", "negatives")]
+    speed(detector, [document["text"] for path in traffic for document in read_set(path)])
     if sets:
         print(f"\n{'':<16}" + "".join(f"{name:>14}" for name in Scores._fields))
     for path in sets:

@@ -37,7 +37,9 @@ def echoes(
                 if len(word) > 2:
                     phrases.add([word], data_class)
         whole = b"".join(words)
-        recurs = whole in elsewhere or whole[-3:] in elsewhere or elsewhere.issuperset(words)
+        recurs = (
+            whole in elsewhere or (whole.isdigit() and whole[-3:] in elsewhere) or elsewhere.issuperset(words)
+        )
         if recurs and len(whole) > 2 and len(words) <= MAX_PHRASE_WORDS and not _ROUND.fullmatch(whole):
             phrases.add(words, data_class)
     lone_words: list[Span] = []

@@ -16,7 +16,7 @@ _OF_A_PERSON = (
     DataClass.DRIVER_LICENSE,
 )
 _NO_PERSON = re.compile(
-    rb"[&|]|\b(?:Inc|LL[CP]|Ltd|Corp|Co|SAS?|SARL|GmbH|plc|Group|Groupe|Bank|Banque|Insurance|Services|Agent)\b"
+    rb"[&|\[]|\b(?:Inc|LL[CP]|Ltd|Corp|Co|SAS?|SARL|GmbH|plc|Group|Groupe|Bank|Banque|Insurance|Services|Agent)\b"
     rb"|(?: \S+){5}|(?<![A-Za-z-])[a-z]+-[a-z]"
 )
 _TEN_DIGITS = re.compile(rb"[ ,;|(\t-]{1,3}(1?[2-9]\d\d[2-9]\d{6})(?![\w-]|[.,]\d\d\b)")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import cache
+from itertools import chain
 
 from passavant_policies.classes import DataClass
 from passavant_policies.detect.folding import plain_words
@@ -31,6 +32,7 @@ _NAME_PARTS = word_set("first last middle given family")
 _NOT_CREDENTIALS = word_set(
     "page next prev previous cursor continuation pagination sync resume change idempotency client request"
 )
+_TOKENS = word_set("token jeton")
 _VALUES = word_set("value valeur val answer reponse valuestring")
 _LABELS = word_set("key type label field system question cle champ libelle attribute")
 _NOTHING = re.compile(
@@ -95,9 +97,16 @@ class Fields(dict[Path, str | None]):
         self._own = _index(own)
         self._anywhere = _index({**FIELDS, PIN: PINS}) | self._own
         self._whole = _index(WHOLE_FIELDS) | self._anywhere
+        names = chain(PINS, *FIELDS.values(), *own.values())
+        self._known = {max(_words(name), key=len, default="") for name in names}.union(
+            self._whole, _NAMES, _VALUES, _LABELS, _TOKENS, ROLES, (f"{role}s" for role in ROLES)
+        )
 
     def __missing__(self, path: Path) -> str | None:
-        answer = self._classify([_words(key) for key in path[-1 - MAX_INHERITED :]]) if path else None
+        keys = [_words(key) for key in path[-1 - MAX_INHERITED :]]
+        # Most keys hold no word that any test below looks for.
+        telling = any(not self._known.isdisjoint(key) or "".join(key) in self._whole for key in keys)
+        answer = self._classify(keys) if telling else None
         if len(self) >= MAX_REMEMBERED:
             self.clear()
         if sum(map(len, path)) <= 4 * MAX_KEY:
@@ -122,7 +131,7 @@ class Fields(dict[Path, str | None]):
             return self._of_name([word for word in key if word not in _NAMES | _NAME_FILLERS], parents, whole)
         if inherited and not ABOUT.intersection(key) and (inherited != DataClass.SECRET or whole in _VALUES):
             return inherited
-        if key and key[-1] in ("token", "jeton") and not _NOT_CREDENTIALS.intersection(key):
+        if key and key[-1] in _TOKENS and not _NOT_CREDENTIALS.intersection(key):
             return TOKEN
         if _names_one_of(key[-1:], ROLES):
             return ROLE

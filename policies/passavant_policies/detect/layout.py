@@ -9,8 +9,9 @@ from passavant_policies.detect.fields import MAX_INHERITED, NAME, ROLE, Fields, 
 type Field = tuple[Path, int, int]  # and where its value starts and ends
 
 PAIR_TRIGGERS = (r"[A-Za-z\xb0)][\"'*]* ?(:[^/]|=[^=])", r"[a-z]\d[\"']? ?[:=][ \"']", r"<[\w:-]+>[^<\s]")
-TABLE_TRIGGERS = (r"[,;|\t][^,;|\t\n.\x1e]*\n",)
+TABLE_TRIGGERS = (r"[,;|\t][^,;|\t\n.\x1e]*\n[^\n\x1e]",)
 MAX_COLUMNS = 500
+MAX_CELL = 100  # characters in the first line of a table
 
 # Matched against the text reversed, because a trigger marks where a key ends.
 _KEY_BACKWARDS = re.compile(
@@ -31,6 +32,7 @@ _BARE_END = {
     ),
 }
 _ELEMENT = re.compile(rb"<(?:\w+:)?([\w-]{1,60})>([^<\x1e]{1,300})</")
+_DATA = re.compile(rb"\d{3}|@")
 _LINE_END = re.compile(rb"[\n\x1e]|\Z")
 _CELLS = {
     delimiter: re.compile(
@@ -109,13 +111,15 @@ def _cells(text: bytes, start: int, end: int, delimiter: bytes) -> list[tuple[in
 def tables(text: bytes, ends: list[int], fields: Fields) -> Iterator[Field]:
     """Cells under a telling heading, and rows of two cells that are a label and its value."""
     done = 0
-    for end in ends:
+    for end in (end - 1 for end in ends):  # a trigger takes in the first character of the next line
         if end <= done:
             continue
         start = max(text.rfind(b"\n", done, end - 1), text.rfind(b"\x1e", done, end - 1), done - 1) + 1
         done = end
         line = text[start : end - 1]
         delimiter = max(_CELLS, key=line.count)
+        if max(map(len, line.split(delimiter))) > MAX_CELL or (delimiter == b"," and _DATA.search(line)):
+            continue
         if line.count(delimiter) > MAX_COLUMNS or (delimiter == b"," and line.rstrip().endswith(b",")):
             continue
         headings = [text[a:b].decode("latin-1").strip() for a, b in _cells(text, start, end - 1, delimiter)]
@@ -126,7 +130,7 @@ def tables(text: bytes, ends: list[int], fields: Fields) -> Iterator[Field]:
         two_cells = sum(map(bool, headings)) == 2 and delimiter != b","
         if not columns and not two_cells:
             continue
-        if any(re.search(r"\d{3}|@", heading) for heading in headings) or not columns:
+        if not columns or _DATA.search(line):
             columns, done = [], start  # not headings: the line is itself a row
         while done < len(text) and (done == start or text[done - 1] == ord("\n")):
             stop = next(_LINE_END.finditer(text, done)).start()

@@ -14,9 +14,11 @@ from passavant_policies.detect.spans import Span
 from passavant_policies.detect.tagger import Array, Tagger
 from passavant_policies.pieces import Piece
 
-# Log-odds that a word needs: beside a name or in a field called "name"; in a sentence; alone, in lower case.
+# Log-odds that a word needs: beside a name or in a field called "name"; in a sentence; there, without a
+# capital or all in capitals; and as a whole piece in lower case.
 POSSIBLE = -2.8
 LIKELY = -0.4
+LIKELY_IN_ONE_CASE = 0.7
 CERTAIN = 3.0
 
 _PARTICLES = (
@@ -34,14 +36,15 @@ _TRAILING = re.compile(rb",? (?:Jr|Sr|III?|IV)\b|(?:-[A-Z][a-z]+)+")
 _SPELT_OUT = re.compile(rb"[A-Za-z]{2}")  # initials alone name nobody
 _A_JSON_KEY = re.compile(rb'\w{1,40}" ?:')
 _IDENTIFIER = re.compile(r"[\w.-]{1,60}")
+_IN_ONE_CASE = re.compile(rb"[a-z-]+|[A-Z-]+")
 _RUN = re.compile(rb"[\w+/-]+")
 _HUMP = re.compile(rb"[a-z\d](?=[A-Z])|\d(?=[a-z])")
-_TITLES = re.compile(
-    rb"(?i)mrs?|ms|miss|dr|prof|sir|president|senator|pastor|captain|officer|doctor|mme|mlle|monsieur|madame|docteur"
-)
-# Letters that happen to stand between the dashes of an id, and words in camel case.
-_OF_AN_ID = re.compile(
-    rb"[A-Za-z]*\d|(?<=[\da-fA-F]{4}-)[a-fA-F]+\b|[a-fA-F]+-[\da-fA-F]{4}|(?!Fitz)[A-Za-z]+[a-z]{3}[A-Z]"
+_NO_NAME = re.compile(
+    rb"(?i:mrs?|ms|miss|dr|prof|sir|president|senator|pastor|captain|officer|doctor|assistant|mme|mlle"
+    rb"|monsieur|madame|docteur)(?![A-Za-z])"
+    # Letters that happen to stand between the dashes of an id, and words in camel case.
+    rb"|[A-Za-z]*+\d|(?<=[\da-fA-F]{4}-)[a-fA-F]+\b|[a-fA-F]++-[\da-fA-F]{4}|(?!Fitz)[A-Za-z][a-z]{3,}+[A-Z]"
+    rb"|[A-Z]{2}s\b|[A-Z][a-z][A-Z]\b"
 )
 
 
@@ -79,13 +82,7 @@ class Names:
         if len(possible):
             found = found[possible]
             words = zip(starts[found].tolist(), ends[found].tolist(), odds[possible].tolist(), strict=True)
-            self._words = [word for word in words if self._is_word(*word[:2])]
-
-    def _is_word(self, start: int, end: int) -> bool:
-        return not (
-            _OF_AN_ID.match(self._text, start, min(end + 5, start + 40))
-            or _TITLES.fullmatch(self._text, start, end)
-        )
+            self._words = [word for word in words if not _NO_NAME.match(reading.text, word[0], word[0] + 40)]
 
     def any_within(self, start: int, end: int) -> bool:
         """Whether a word there could be a name, given other evidence."""
@@ -108,6 +105,9 @@ class Names:
         for start, end, odds in self._runs():
             if odds <= LIKELY or not _SPELT_OUT.search(text, start, end):
                 continue
+            # Jargon and acronyms look like rare names, so one word in a single case must do better.
+            if odds <= LIKELY_IN_ONE_CASE and _IN_ONE_CASE.fullmatch(text, start, end):
+                continue
             if b" " not in text[start - 1 : end + 1] and self._is_machinery(start, end, odds, standing_at):
                 continue
             leading, trailing = _LEADING.search(text, start - 8, start), _TRAILING.match(text, end)
@@ -117,7 +117,7 @@ class Names:
         """Neighbouring words as one, with the odds of the likeliest."""
         runs: list[tuple[int, int, float]] = []
         for start, end, odds in self._words:
-            if runs and self._joins(runs[-1], start, odds):
+            if runs and start - runs[-1][1] < 12 and self._joins(runs[-1], start, odds):
                 runs[-1] = runs[-1][0], end, max(odds, runs[-1][2])
             else:
                 runs.append((start, end, odds))

@@ -1,7 +1,6 @@
 """Where each text lies once they are joined."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate
 
@@ -21,14 +20,17 @@ class Places:
         return self._starts[index], self._starts[index + 1] - self._gap
 
     def index(self, offset: int) -> int:
-        return max(0, bisect_right(self._starts, offset) - 1)
+        return bisect_right(self._starts, offset, 1) - 1
 
-    def cut(self, start: int, end: int, data_class: str) -> Iterator[Hit]:
+    def cut(self, start: int, end: int, data_class: str) -> list[Hit]:
         """A hit in each text that the span touches."""
-        starts = self._starts
-        for index in range(self.index(start), len(self._texts)):
-            if (first := starts[index]) >= end:
-                return
-            left, right = max(start - first, 0), min(end - first, len(self._texts[index]))
-            if left < right:
-                yield Hit(index, left, right, data_class)
+        starts, index = self._starts, self.index(start)
+        if (
+            starts[index] <= start
+            and index < len(self._texts)
+            and start < end <= starts[index + 1] - self._gap
+        ):
+            return [Hit(index, start - starts[index], end - starts[index], data_class)]
+        touched = range(index, min(self.index(end) + 1, len(self._texts)))
+        parts = ((i, max(start - starts[i], 0), min(end - starts[i], len(self._texts[i]))) for i in touched)
+        return [Hit(i, left, right, data_class) for i, left, right in parts if left < right]

@@ -141,9 +141,9 @@ class Tagger:
     def _odds(self, words: Features) -> tuple[Array, Array]:
         rows = self.lexicon.rows(words.keys)
         found = self.lexicon.candidates(rows, words.initials)
-        vectors = np.add.reduce(self._traits.take(words.traits, 0), 0, np.int16)
-        vectors += self._words.take(rows, 0)
-        signal = vectors.take(found[:, None] + WINDOW, 0, mode="clip").astype(np.float32)
+        first, last, shape, before = self._traits.take(words.traits, 0)
+        vectors = (first + last + shape + before + self._words.take(rows, 0)).astype(np.float32)
+        signal = vectors.take(found[:, None] + WINDOW, 0, mode="clip")
         signal = signal.reshape(len(found), len(self._layers[0][0]))
         for weight, bias in self._layers[:-1]:
             signal = signal @ weight

@@ -77,7 +77,8 @@ _STREET = "|".join(
         rf"\b(?:(?i:{_FRENCH}|route|place)|(?=[A-Z]|ul\.)(?i:{_SOUTHERN}))\.? {_FRENCH_NAME}"
         rf"(?: {_FRENCH_NAME}){{0,3}}(?:,? {_HOUSE}(?<!19\d\d)(?<!20\d\d)(?! [a-z]{{3}})"
         rf"|(?=,? \d{{5}} [A-Z]))",
-        rf"\b(?:[A-Z][A-Za-z-]{{2,30}}?(?:{_NORTHERN})|{_CAPITAL} (?:Stras+e|Str|Weg"
+        rf"(?=[\w-]++[. ]{{1,2}}[\dSWPAu])(?:[A-Z][A-Za-z-]{{2,30}}?(?:{_NORTHERN})"
+        rf"|{_CAPITAL} (?:Stras+e|Str|Weg"
         rf"|Platz|Allee|utca))\.? {_HOUSE}"
         r"(?P<northern>)",
         r"\b(?:(?i:p\.? ?o\.? box|post office box|boite postale|case postale|postfach)"

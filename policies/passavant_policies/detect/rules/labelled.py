@@ -25,10 +25,7 @@ _DAY = (
     r"(?:\d\d?(?:st|nd|rd|th|er)?|premier|(?:the )?(?:(?:twenty|thirty)[ -])?"
     r"(?:first|second|third|[a-z]{3,8}th))"
 )
-_YEAR = (
-    r"(?:(?:19|20)\d\d|'?\d\d(?![:\d])|nineteen [a-z]+(?:[ -](?:one|two|three|four"
-    r"|five|six|seven|eight|nine))?)"
-)
+_YEAR = r"(?:(?:19|20)\d\d|'?\d\d(?![:\d]))"
 DATE = (
     rf"(?i:\d\d?[/. -]\d\d?[/. -](?:19|20)?\d\d|(?:19|20)\d\d[/.-]\d\d?[/.-]\d\d?|"
     rf"(?:19|20)\d{{6}}|\d{{4}}(?:19|20)\d\d"
@@ -54,10 +51,9 @@ _A_RULE = re.compile(
 
 
 def _within(reach: int) -> str:
-    """Words of the same sentence, or of the answer to it."""
-    return (
-        rf"(?:[^\d\x1e.;!]|\.(?! (?!It\b)[A-Z][a-z]|\n)|\d\d?(?![\d/.-]| \w*\d)){{0,{reach}}}?(?<![\w$+/-])"
-    )
+    """Words of the same sentence, or of the answer to it. The look for a digit only saves time."""
+    character = r"[^\d\x1e.;!]|\.(?! (?!It\b)[A-Z][a-z]|\n)|\d\d?(?![\d/.-]| \w*\d)"
+    return rf"(?=[^\d\x1e]{{0,{reach + 24}}}+\d)(?:{character}){{0,{reach}}}?(?<![\w$+/-])"
 
 
 def _after(words: str) -> str:

@@ -16,7 +16,7 @@ _SEPARATORS = bytes(b for b in range(256) if not bytes([b]).isalnum())
 
 def compact(value: bytes) -> str:
     """Only the letters and digits, in capitals: what a checksum is computed over."""
-    return value.translate(None, _SEPARATORS).decode().upper()
+    return (value if value.isalnum() else value.translate(None, _SEPARATORS)).decode().upper()
 
 
 @dataclass(frozen=True)
