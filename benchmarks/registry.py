@@ -1,6 +1,6 @@
 """The registry at scale: shipping, queries, and how soon a change reaches a gateway.
 
-python benchmarks/registry.py [--agents 10000] [--calls 200000]
+python benchmarks/registry.py [--agents 10000] [--calls 100000]
 
 Each figure stands beside a baseline from the same run. The registry runs as its own process, on SQLite
 unless PASSAVANT_DATABASE_URL names an empty PostgreSQL database (whose server's CPU is then not counted).
@@ -132,14 +132,16 @@ async def shipping(registry, home, url, process, calls, agents):
     async with gateway(registry, home, url) as (log, _):
         before = cpu(process)
         await asyncio.sleep(5)
-        print(f"idle registry: {(cpu(process) - before) / 5:.1%} of a core")
+        idle = (cpu(process) - before) / 5
         before = cpu(process)
         spent, task = await write_calls(log, calls, agents)
     each = 1e6 / (2 * calls)
     writing, shipped, indexed = unshipped * 10 * each, spent * each, (cpu(process) - before) * each
-    print(f"CPU an entry, {2 * calls:,} entries: {writing:.1f} µs to make and write it; ", end="")
-    print(f"{shipped - writing:.1f} more to ship it; {indexed:.1f} to check, store and index it")
-    return task
+    return task, (
+        f"CPU an entry, over {2 * calls:,}: {writing:.1f} µs to make and write it, "
+        f"{shipped - writing:.1f} more to ship it, {indexed:.1f} to check, store and index it\n"
+        f"The idle registry takes {idle:.1%} of a core."
+    )
 
 
 async def measure(registry, home, url, task):
@@ -193,9 +195,10 @@ async def main(agents, calls):
             for numbers, size in ((range(10), calls // 100), (range(10, agents), calls)):
                 manifest = Manifest(agents=[request(number) for number in numbers])
                 assert apply_manifest(registry, OWNER, manifest, approve=True).applied
-                task = await shipping(registry, home, url, process, size, numbers.stop)
+                task, cost = await shipping(registry, home, url, process, size, numbers.stop)
                 results.append(await measure(registry, home, url, task))
     few, many = results
+    print(cost)
     print(f"{'':44}{'10 agents':>12}{f'{agents:,}':>12}{'ratio':>8}")
     for name in few:
         print(f"{name:44}{few[name] * 1e3:9.1f} ms{many[name] * 1e3:9.1f} ms{many[name] / few[name]:8.1f}")
@@ -204,5 +207,5 @@ async def main(agents, calls):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--agents", type=int, default=10_000)
-    parser.add_argument("--calls", type=int, default=200_000)
+    parser.add_argument("--calls", type=int, default=100_000)
     uvloop.run(main(**vars(parser.parse_args())))

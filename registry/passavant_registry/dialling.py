@@ -1,6 +1,7 @@
 """The registry's own requests: for cards, for keys, and to webhooks."""
 
 import asyncio
+import threading
 from collections.abc import Mapping
 
 from passavant_net import DialError, Dialler, Fetched, Reach
@@ -8,6 +9,10 @@ from passavant_net.addresses import literal, objection
 from passavant_protocol.urls import Url
 from passavant_registry.errors import Invalid
 from passavant_registry.settings import RegistrySettings
+
+# Each request holds a thread. Hosts that never answer must leave some of the server's 40 for gateways.
+MAX_OPEN_REQUESTS = 24
+_turns = threading.BoundedSemaphore(MAX_OPEN_REQUESTS)
 
 
 class FetchFailed(Invalid):
@@ -39,7 +44,11 @@ def dial(
             method = "GET" if body is None else "POST"
             return await dialler.fetch(url, reach, method=method, headers=headers, data=body)
 
+    if not _turns.acquire(blocking=False):
+        raise FetchFailed("the registry is waiting for too many other hosts: try again shortly")
     try:
         return asyncio.run(request())
     except DialError as error:
         raise FetchFailed(str(error)) from None
+    finally:
+        _turns.release()

@@ -16,7 +16,7 @@ from tests.registry.kit import Partner
 
 @pytest.fixture(scope="session")
 def postgresql():
-    """A server of our own, on a Unix socket. Gives the URL, less the database's name."""
+    """A server of our own, on a Unix socket. Gives its URL."""
     programs = Path(subprocess.check_output(["pg_config", "--bindir"], text=True).strip())
     user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
     with tempfile.TemporaryDirectory() as folder:
@@ -30,7 +30,7 @@ def postgresql():
         run("initdb", "-A", "trust", "-E", "UTF8", "-U", "postgres", "--no-sync")
         run("pg_ctl", "-l", f"{folder}/log", "-w", "-o", f"-h '' -k {folder} -F", "start")
         try:
-            yield f"postgresql://postgres@/{{}}?host={folder}"
+            yield f"postgresql://postgres@/postgres?host={folder}"
         finally:
             run("pg_ctl", "-m", "immediate", "stop")
 
@@ -38,13 +38,15 @@ def postgresql():
 @pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.services)])
 def database_url(request):
     if request.param == "sqlite":
-        return ""
+        yield ""
+        return
     import psycopg
 
     url, name = request.getfixturevalue("postgresql"), f"test_{uuid.uuid4().hex}"
-    with psycopg.connect(url.format("postgres"), autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
-    return url.format(name)
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute(f"CREATE SCHEMA {name}")
+        yield f"{url}&options=-csearch_path%3D{name}"
+        connection.execute(f"DROP SCHEMA {name} CASCADE")
 
 
 @pytest.fixture

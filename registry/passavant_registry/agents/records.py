@@ -6,7 +6,7 @@ from sqlmodel import Session, col, func, select
 from passavant_policies.snapshot import Agent
 from passavant_protocol.cards import Card
 from passavant_registry.agents.catalogue import facet
-from passavant_registry.agents.forms import Terms
+from passavant_registry.agents.forms import HeldCredential, Terms
 from passavant_registry.agents.intake import Candidate
 from passavant_registry.agents.lifecycle import Status, Step, after
 from passavant_registry.agents.likeness import skeleton
@@ -42,7 +42,11 @@ def under_review(session: Session, agent: AgentRow) -> RevisionRow:
 
 
 def terms_of(revision: RevisionRow) -> Terms:
-    return Terms.model_validate(revision.terms)
+    """Not validated again: a later release's stricter rules must not make a stored revision unreadable."""
+    held = revision.terms.get("credential")
+    return Terms.model_construct(
+        **revision.terms | {"credential": held and HeldCredential.model_construct(**held)}
+    )
 
 
 def grant_of(revision: RevisionRow) -> Agent:

@@ -69,6 +69,12 @@ class Feed:
         self._changed = asyncio.Event()
         self._looking = asyncio.Lock()
 
+    async def start(self) -> None:
+        """Begin with a new serial, since the settings that go into a snapshot may have changed."""
+        with self._registry.change(SCHEDULE) as change:
+            change.reach_gateways()
+        await self.look()
+
     async def run(self) -> None:
         failing = False
         while True:

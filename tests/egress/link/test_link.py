@@ -152,14 +152,14 @@ async def test_an_older_snapshot_is_rejected_after_a_restart(site, damaged):
     admit(site.registry)
     with site.up():
         async with site.gateway() as link:
-            await until(lambda: [file for file in site.folder.glob("state/*/2") if file.stat().st_size])
+            await until(lambda: [file for file in site.folder.glob("state/*/3") if file.stat().st_size])
     if damaged:
-        next(site.folder.glob("state/*/2")).write_bytes(b"damaged")
+        next(site.folder.glob("state/*/3")).write_bytes(b"damaged")
     asked = []
     with site.up(answering_snapshots_with(older, asked)):
         async with site.gateway() as link:
             await until(lambda: len(asked) > 2)
-    assert [snapshot.serial for snapshot in link.snapshots] == ([] if damaged else [2])
+    assert [snapshot.serial for snapshot in link.snapshots] == ([] if damaged else [3])
 
 
 async def test_outages_and_restarts_lose_and_double_nothing(site):

@@ -128,10 +128,15 @@ def test_schemathesis_finds_no_server_error(monkeypatch, unscheduled, registry, 
     admit(registry, "underwriter")
     Shipment(registry).ship(intent(task_id="0"))
     headers, url = bearer(token_of(registry, Role.ADMIN)), str(api.base_url)
-    schema = schemathesis.openapi.from_dict(api.get(f"{API_PREFIX}/openapi.json", headers=headers).json())
-    statuses = []
+    document = api.get(f"{API_PREFIX}/openapi.json", headers=headers).json()
+    for methods in document["paths"].values():
+        for spec in methods.values():
+            del spec["security"]  # or a quarter of the cases would only leave the token out
+    schema, statuses = schemathesis.openapi.from_dict(document), []
 
     def check(case):
+        if len(statuses) % 2 and "name" in (case.path_parameters or ()):
+            case.path_parameters["name"] = "underwriter"
         reply = case.call(base_url=url, headers=headers)
         case.validate_response(reply, checks=[not_a_server_error])
         statuses.append(reply.status_code)
@@ -140,4 +145,4 @@ def test_schemathesis_finds_no_server_error(monkeypatch, unscheduled, registry, 
         cases = operation.as_strategy() | operation.as_strategy(generation_mode=GenerationMode.NEGATIVE)
         settings(max_examples=30, phases=[Phase.generate])(given(cases)(check))()
     assert {200, 404, 422} <= set(statuses)
-    assert statuses.count(401) < len(statuses) / 10
+    assert 401 not in statuses
