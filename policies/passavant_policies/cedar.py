@@ -42,6 +42,7 @@ class Group:
 
     def __init__(self, rules: Sequence[Rule]) -> None:
         self.by_cedar_id = {f"policy{number}": rule for number, rule in enumerate(rules)}
+        self.reads = frozenset(read for rule in rules for read in rule.meaning.reads)
 
     @cached_property
     def policies(self) -> cedarpy.PolicySet:

@@ -34,6 +34,7 @@ class Ruling(NamedTuple):
 
 LADDER = (Action.DISCLOSE, Action.TOKENIZE, Action.MASK, Action.REDACT)
 UNSAFE = (DataClass.SECRET, DataClass.UNINSPECTABLE)
+_ANYONE = Party("(anyone)")  # a name that can't be registered
 _CACHED_RULINGS = 65_536
 _MOST_RULES_NAMED = 5
 
@@ -119,23 +120,37 @@ def ask(
     groups: Iterable[Group], principal: Party, action: str, resource: Party, context: Mapping[str, object]
 ) -> Ruling:
     """Cedar's answer for these rules together: some permit applies, and no forbid does."""
+    permits: list[str] = []
+    forbids: list[str] = []
+    for group in groups:
+        # What a group never looks at is blanked, so that its answer serves other requests too.
+        who = principal if "principal" in group.reads or principal.name == resource.name else _ANYONE
+        facts = {**context, "path": ""} if "path" in context and "path" not in group.reads else context
+        answer = _evaluate(group, who, action, resource, tuple(facts.items()))
+        if answer.failed:
+            return answer
+        (permits if answer.action is Action.ALLOW else forbids).extend(answer.rules)
+    return Ruling(Action.ALLOW if permits and not forbids else Action.REFUSE, _few(forbids or permits))
+
+
+@lru_cache(_CACHED_RULINGS)
+def _evaluate(
+    group: Group, principal: Party, action: str, resource: Party, context: tuple[tuple[str, object], ...]
+) -> Ruling:
     request = {
         "principal": _uid(principal),
         "action": {"type": "Action", "id": str(action)},
         "resource": _uid(resource),
         "context": dict(context),
     }
-    permits: list[str] = []
-    forbids: list[str] = []
-    for group in groups:
-        answer = cedarpy.is_authorized(request, group.policies, _entities(principal, resource), SCHEMA)
-        # Cedar skips a forbid that fails to evaluate, and would then allow.
-        if answer.diagnostics.errors or answer.decision is cedarpy.Decision.NoDecision:
-            failing = group.by_cedar_id.keys() & re.findall(r"`(policy\d+)`", str(answer.diagnostics.errors))
-            return Ruling(Action.REFUSE, _few(group.by_cedar_id[each].name for each in failing), failed=True)
-        names = permits if answer.allowed else forbids
-        names += (group.by_cedar_id[reason].name for reason in answer.diagnostics.reasons)
-    return Ruling(Action.ALLOW if permits and not forbids else Action.REFUSE, _few(forbids or permits))
+    answer = cedarpy.is_authorized(request, group.policies, _entities(principal, resource), SCHEMA)
+    # Cedar skips a forbid that fails to evaluate, and would then allow.
+    failed = bool(answer.diagnostics.errors) or answer.decision is cedarpy.Decision.NoDecision
+    ids = (
+        re.findall(r"`(policy\d+)`", str(answer.diagnostics.errors)) if failed else answer.diagnostics.reasons
+    )
+    names = _few(group.by_cedar_id[each].name for each in group.by_cedar_id.keys() & ids)
+    return Ruling(Action.ALLOW if answer.allowed and not failed else Action.REFUSE, names, failed)
 
 
 @lru_cache(maxsize=4)

@@ -25,8 +25,10 @@ _TEXT_OR_END = re.compile(r'"(?:[^"\\]|\\.)*+"|//[^\r\n]*|;')
 _BLANK = re.compile(r"(?:\s+|//[^\r\n]*)*+")
 _OPERATOR = re.compile(r"&&|\|\||\bif\b|\b(?:when|unless)\b|[-+*!(\[{.]")
 _EFFECT = re.compile(r"\b(?:permit|forbid)\b")
-_KNOWN_WORDS = (*ACTIONS, "cross", "class", "path", "reviewed", "operation", "name", "zone", "labels")
-_KNOWN_WORDS += ("signed", "Agent", "Action", "principal", "resource", "context", "permit", "forbid")
+_KNOWN_WORDS = (
+    *(*ACTIONS, "cross", "class", "path", "reviewed", "operation", "name", "zone", "labels", "signed"),
+    *("Agent", "Action", "principal", "resource", "context", "permit", "forbid"),
+)
 _FIXES = {
     "'=' is not": "compare with ==",
     "invalid policy effect": "a rule begins with permit or forbid",
@@ -69,7 +71,7 @@ class Meaning(NamedTuple):
     actions: tuple[str, ...]
     principal: str | None  # the one agent that its scope names
     resource: str | None
-    reads: frozenset[str]  # attributes
+    reads: frozenset[str]  # attributes, and "principal" if it matters who that is
     words: tuple[tuple[str, str], ...]  # each attribute with a text that it is compared to
     patterns: tuple[tuple[str, tuple[str, ...]], ...]  # likewise for `like`: the texts between wildcards
 
@@ -133,8 +135,9 @@ def _read(text: str) -> Meaning:
         rule.get("annotations", {}).get("id") or "",
         rule["effect"] == "permit",
         _actions(rule),
-        *(rule[side].get("entity", {}).get("id") for side in ("principal", "resource")),
-        _reads(nodes),
+        rule["principal"].get("entity", {}).get("id"),
+        rule["resource"].get("entity", {}).get("id"),
+        _reads(rule, nodes),
         tuple(dict.fromkeys(_words(nodes))),
         tuple(_patterns(nodes)),
     )
@@ -161,12 +164,19 @@ def _actions(rule: dict[str, Any]) -> tuple[str, ...]:
     return tuple(action for action in ACTIONS if action in covered | named)
 
 
-def _reads(nodes: list[dict[str, Any]]) -> frozenset[str]:
+def _reads(rule: dict[str, Any], nodes: list[dict[str, Any]]) -> frozenset[str]:
     context = {"Var": "context"}
     reads = {node["attr"] for node in nodes if isinstance(node.get("attr"), str)}
     if nodes.count(context) > sum(node.get("left") == context and "attr" in node for node in nodes):
         reads |= {"path", "reviewed"}  # it takes the context whole
+    if rule["principal"]["op"] != "All" or {"Var": "principal"} in nodes or _names_an_agent(nodes):
+        reads.add("principal")
     return frozenset(reads)
+
+
+def _names_an_agent(nodes: list[dict[str, Any]]) -> bool:
+    """In a condition, where it could be the principal by another name."""
+    return any("__entity" in node for node in nodes)
 
 
 def _words(nodes: list[dict[str, Any]]) -> Iterator[tuple[str, str]]:

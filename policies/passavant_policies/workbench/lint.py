@@ -61,7 +61,7 @@ def _strangers(rules: Rules, parties: dict[str, Party]) -> Iterator[Doubt]:
 def _without_effect(rules: Rules, rule: Rule, parties: dict[str, Party]) -> str:
     """Found by example: in every case that the permit covers, something else decides."""
     named = rule.meaning.words_for("class")
-    for classes in [[name] for name in named] or [rules.class_names]:
+    for classes in [[name] for name in named] or [list(rules.class_names)]:
         if overruled := _overruled(rules, rule, _examples(rules, rule.meaning, parties, classes)):
             # The rules that won may have gaps of their own, so their words make more examples.
             meanings = [rule.meaning, *(r.meaning for r in rules.program.rules if r.name in overruled.by)]

@@ -12,7 +12,13 @@ PATHS = ("message.parts[].text", "message.parts[].data.note")
 _PRINCIPALS = ("principal", "principal", 'principal == Agent::"broker"')
 _RESOURCES = ("resource", *(f'resource == Agent::"{agent.name}"' for agent in AGENTS))
 _RUNGS = [f'== Action::"{rung}"' for rung in ("disclose", "disclose_unsafe", "tokenize", "mask", "redact")]
-_ABOUT_PARTIES = ("true", 'resource.labels.contains("eu")', 'resource.zone == "remote"')
+_ABOUT_PARTIES = (
+    "true",
+    "true",
+    'principal.labels.contains("lending")',
+    'resource.labels.contains("eu")',
+    'resource.zone == "remote"',
+)
 _ABOUT_DATA = (
     *(f'context.class == "{name}"' for name in CLASSES * 2),
     *(f'context.path == "{path}"' for path in PATHS),
