@@ -1,4 +1,4 @@
-"""The audit log's cost for a call, beside a bare append and sync, and its speed at a million entries.
+"""The audit log's cost for a call, beside a bare append and sync, its evidence's, and their speed at scale.
 
 python benchmarks/audit.py [ENTRIES]
 """
@@ -10,20 +10,35 @@ import sys
 import tempfile
 import time
 import uuid
-from contextlib import contextmanager
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
 import uvloop
 
 from passavant_audit.entries import Finding, Intent, Outcome
-from passavant_audit.export import export_jsonl, export_logs
+from passavant_audit.exports.folders import export_logs
+from passavant_audit.exports.records import FORMATS, export
 from passavant_audit.holdings import in_home, readable
 from passavant_audit.leaves import encode
 from passavant_audit.log import Log
-from passavant_audit.search import find
 from passavant_audit.verify import verify_all
+from passavant_egress.link import Link
+from passavant_registry.actors import OWNER
+from passavant_registry.fleet.gateways import own_gateway_token
+from passavant_registry.records.bundles import BundleRequest, make_bundle
+from passavant_registry.records.disclosures import Inquiry, who_has
+from passavant_registry.records.erasure import Erasure, erase
+from passavant_registry.records.logs import list_logs
+from passavant_registry.records.stories import Subject, tell_story
+from passavant_registry.registry import Registry
+from passavant_registry.traffic.crossings import list_traffic
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from tests.registry.kit import serving
 
 CALLS = 3200
+CALLS_A_SECOND = 2_000  # about what one gateway process carries
+BODY = b'{"text": "%b"}' % (b"The applicant asks for a fixed rate over twenty years. " * 37)
 FINDINGS = (Finding("EMAIL", "params.message.parts.text", "redact", ("redact-everywhere",), 1),)
 ID = str(uuid.uuid4())
 
@@ -57,6 +72,71 @@ async def make_calls(log, calls, connections):
             log.note(outcome(await log.record(intent())))
 
     await asyncio.gather(*(connection() for _ in range(connections)))
+
+
+@asynccontextmanager
+async def linked(folder):
+    """A log, its link and a registry over HTTP. Leaving waits until the registry has everything."""
+    registry = Registry(folder / "registry")
+    with serving(registry) as url:
+        log, adopted = Log.open(folder / "logs"), asyncio.Event()
+        link = Link(url, own_gateway_token(registry), folder / "state", log)
+        running = asyncio.create_task(link.run(lambda snapshot: adopted.set()))
+        await adopted.wait()
+        yield registry, log, link
+        while list_logs(registry, OWNER)[-1].size < log.size:
+            await asyncio.sleep(0.2)
+        await link.close()
+        await log.close()
+        await running
+
+
+def call(log, link, number, body, disclosing):
+    """Each call has its own ids, and its own value if it discloses one."""
+    first, value = intent(), f"person{number}@example.com"
+    first.trace_id = f"{number:032x}"
+    if body:
+        link.evidence.keep(first, body, [("EMAIL", value, ("sees-all",))] if disclosing else ())
+    last = outcome(log.note(first))
+    last.task_id, last.context_id = f"task-{number}", f"context-{number}"
+    if body:
+        link.evidence.keep(last, body)
+    log.note(last)
+
+
+async def cost_at_a_steady_rate(folder, body, disclosing=False, seconds=8):
+    async with linked(folder) as (_, log, link):
+        began, cpu = time.monotonic(), time.process_time()
+        for number in range(seconds * CALLS_A_SECOND):
+            call(log, link, number, body, disclosing)
+            if number % 20 == 0:
+                await asyncio.sleep(began + number / CALLS_A_SECOND - time.monotonic())
+        await asyncio.sleep(1.5)
+        return (time.process_time() - cpu) / (seconds * CALLS_A_SECOND)
+
+
+async def answers(folder, entries):
+    async with linked(folder) as (registry, log, link):
+        for number in range(entries // 2):
+            call(log, link, number, b"{}", disclosing=True)
+            while number % 1_000 == 0 and log.size - list_logs(registry, OWNER)[-1].size > 20_000:
+                await asyncio.sleep(0.1)
+    with timed("open the registry"):
+        registry = Registry(folder / "registry")
+    searches = {"task": "task-7", "context": "context-7", "trace": f"{7:032x}", "caller": "nobody"}
+    for field, value in {**searches, "data_class": "IBAN", "verdict": "refused"}.items():
+        with timed(f"search by {field}"):
+            assert len(list_traffic(registry, OWNER, **{field: value})) == ("7" in value)
+    with timed("search by agent and class"):
+        assert not list_traffic(registry, OWNER, agent="underwriter", data_class="IBAN")
+    with timed("a task's story"):
+        assert tell_story(registry, OWNER, Subject(term="task-7"))
+    with timed("who-has"):
+        assert who_has(registry, OWNER, Inquiry(value="Person7@example.com")).total == 1
+    with timed("a task's bundle"):
+        assert make_bundle(registry, OWNER, BundleRequest(task="task-7")).calls == 1
+    with timed("erase"):
+        assert erase(registry, OWNER, Erasure(value="person7@example.com", confirm=True)).destroyed
 
 
 def bare_sync(path):
@@ -103,14 +183,20 @@ async def main(scratch, entries):
     with timed("verify", log.size):
         [report] = verify_all(holdings)
     assert report.verified == log.size, report
-    with timed("export jsonl", log.size), Path(os.devnull).open("wb") as out:
-        export_jsonl(readable(holdings), out)
+    for name, form in FORMATS.items():
+        with timed(f"export {name}", log.size), Path(os.devnull).open("wb") as out:
+            out.writelines(export(readable(holdings), form, {}))
     with timed("export log", log.size):
         export_logs(readable(holdings), scratch / "export")
-    with timed("show the last call", log.size):
-        assert find(readable(holdings), f"{log.name}:{log.size - 1}", "")
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
     print(f"{'peak memory':<28}{peak:7.0f} MB at {log.size:,} entries")
+
+    without = await cost_at_a_steady_rate(scratch / "plain", b"")
+    print(f"{'log, link and registry':<28}{without * 1e6:7.0f} µs CPU a call")
+    for label, disclosing in (("two 2 KB bodies", False), ("and a disclosed value", True)):
+        cost = await cost_at_a_steady_rate(scratch / label, BODY, disclosing)
+        print(f"{label:<28}{(cost - without) * 1e6:+7.0f} µs CPU a call, {cost / without:.2f}x")
+    await answers(scratch / "answers", entries)
 
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ def open_log(registry: Registry, gateway: str, vkey: str, first_checkpoint: str,
     verifier = Verifier.parse(vkey)
     if not verifier.name.startswith("gateway-") or not verifier.open(first_checkpoint).describes(Tree()):
         raise Invalid("a gateway's log opens with its signed checkpoint of size 0")
-    with registry.change(_actor(gateway)) as change:
+    with registry.change(gateway_actor(gateway)) as change:
         log = _locked(change.session, verifier.name) or _add(registry, change, vkey, first_checkpoint)
         if log.vkey != vkey or log.gateway not in (None, gateway):
             raise Forbidden(f"the log {log.name} belongs to another gateway or key")
@@ -72,7 +72,7 @@ def adopt_log(registry: Registry, change: Change, vkey: str, first: Batch) -> Lo
 
 
 def close_log(registry: Registry, gateway: str, name: str) -> None:
-    with registry.change(_actor(gateway)) as change:
+    with registry.change(gateway_actor(gateway)) as change:
         log = own_log(change.session, gateway, name)
         log.open = False
         _heard(log)
@@ -162,7 +162,7 @@ def _note_abandoned(registry: Registry, gateway: str | None, first_leaf: bytes) 
 
 
 def _alarm(registry: Registry, gateway: str | None, name: str, problem: str) -> Conflict:
-    with registry.change(_actor(gateway)) as change:
+    with registry.change(gateway_actor(gateway)) as change:
         _raise_alarm(change, own_log(change.session, gateway, name), problem)
     return Conflict(f"the log {name} is refused: {problem}")
 
@@ -177,5 +177,5 @@ def _locked(session: Session, name: str) -> LogRow | None:
     return session.exec(select(LogRow).where(LogRow.name == name).with_for_update()).first()
 
 
-def _actor(gateway: str | None) -> Actor:
+def gateway_actor(gateway: str | None) -> Actor:
     return Actor(f"gateway:{gateway}") if gateway else SCHEDULE

@@ -9,11 +9,12 @@ from typing import Any
 import msgspec
 from sqlmodel import Session
 
-from passavant_audit.entries import Act, Intent
+from passavant_audit.entries import Act, Entry, Intent
 from passavant_audit.errors import ProofError
 from passavant_audit.leaves import decode
 from passavant_audit.selection import Selection
 from passavant_audit.story import Step, Warrant
+from passavant_policies.holds import HELD_ID
 from passavant_registry.actors import Actor
 from passavant_registry.audit_sources import StoredLog, stored_logs
 from passavant_registry.errors import NotFound
@@ -52,12 +53,13 @@ def acts_of(logs: list[StoredLog]) -> Iterator[Step]:
 
 
 def with_acts(logs: list[StoredLog], calls: Iterable[Call]) -> list[Step]:
-    """The calls with their warrants, and the acts that name one of their entries."""
+    """The calls with their warrants, and the acts that name one of their entries or holds."""
     steps = {
         f"{call.log.name}:{call.intent.index}": Step(call.log.name, call.intent, call.outcome)
         for call in calls
     }
     entries = {*steps, *(f"{step.log}:{step.outcome.index}" for step in steps.values() if step.outcome)}
+    entries |= _held(step.entry for step in steps.values())
     warrants, about = dict[tuple[str, object], list[Warrant]](), []
     for step in acts_of(logs) if steps else ():
         if isinstance(act := step.entry, Act):
@@ -88,6 +90,8 @@ def _calls(session: Session, logs: list[StoredLog], term: str) -> Iterator[Call]
     log, index = entry_at(logs, term)
     if log and log.row and log.row.id and (call := calls.at(log.row.id, index)):
         found.append(call)
+    for hold in _held(call.intent for call in found) - {term}:  # before its release it had no other id
+        found += islice(calls.matching(Selection(task=hold)), MAX_STEPS)
     for call in found:
         yield call
         if (
@@ -96,6 +100,10 @@ def _calls(session: Session, logs: list[StoredLog], term: str) -> Iterator[Call]
             and (request := calls.at(call.log.id, call.intent.answers))
         ):
             yield request
+
+
+def _held(entries: Iterable[Entry]) -> set[str]:
+    return {each.task_id for each in entries if isinstance(each, Intent) and HELD_ID.fullmatch(each.task_id)}
 
 
 def _act_at(logs: list[StoredLog], term: str) -> list[Step]:

@@ -13,8 +13,10 @@ MENU = {
     "": [
         Entry("Overview", "/", "overview"),
         Entry("Inbox", "/inbox", "show_inbox"),
+        Entry("Held", "/holds", "list_holds"),
         Entry("Agents", "/agents", "list_agents"),
         Entry("Traffic", "/traffic", "list_traffic"),
+        Entry("Audit", "/audit", "list_logs"),
     ],
     "What may cross": [
         Entry("Policy", "/policy", "current_policy"),

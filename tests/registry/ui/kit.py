@@ -37,6 +37,7 @@ class Browser(TestClient):
     def __init__(self, registry, actor=None, settings=None, app=None):
         settings = settings or PeopleSettings()
         super().__init__(app or _app(registry, settings), base_url=str(settings.origin))
+        self.headers["Accept"] = "text/html"
         self.csrf = ""
         if actor:
             secret = sessions.start_session(registry, actor, 3600)
@@ -229,5 +230,6 @@ PAGES = (
     *("/policy/cell?agent=underwriter&data_class=FINANCIAL", "/policy/draft", "/policy/playground"),
     *("/policy/versions", "/policy/versions/1", "/policy/versions/2/replay", "/policy/exceptions"),
     *("/policy/finding?agent=rates&data_class=EMAIL", "/policy/monitor"),
+    *("/audit", f"/audit/story?term={TASK}", "/audit/disclosures", "/audit/legal-holds", "/audit/logs"),
     *("/log", "/sign-in", "/sign-in/link?code=x"),
 )
