@@ -20,7 +20,7 @@ import uvloop
 
 from benchmarks.gateway.load import Way, calls, next_event, open_stream
 from benchmarks.gateway.messages import bodies
-from tests.support.running import Running, eventually
+from tests.support.running import Running, eventually, free_port
 
 SETTLE_SECONDS = 1.5  # entries are shipped and indexed after their calls, and that counts too
 SEEDS = itertools.count()
@@ -46,8 +46,7 @@ def set_up(stack, scratch):
     )
     host = f"127.0.0.1:{int(agent.stdout.readline())}"
     url = f"http://{host}/a2a"
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     mitmdump = Path(sys.executable).with_name("mitmdump")
     stock = stack.enter_context(
         started(mitmdump, "-q", "--listen-host=127.0.0.1", f"-p{port}", "--set", f"confdir={scratch}")

@@ -88,7 +88,8 @@ class Call(msgspec.Struct):
             or (isinstance(resource, str) and resource.removeprefix("tasks/").partition("/")[0])
             or params.get("id")
         )
-        return task, about.get("contextId") or about.get("context_id") or params.get("sessionId")
+        context = about.get("contextId") or about.get("context_id") or params.get("sessionId")
+        return task, context or (self.query and next(iter(_values([self.query], "contextId")), None)) or None
 
     @property
     def tasks_named(self) -> list[str]:

@@ -1,13 +1,15 @@
 import pytest
 
 from tests.support.line import Line
-from tests.support.running import Running
+from tests.support.running import Running, free_port
 from tests.support.stub_agent import StubAgent
 
 
 @pytest.fixture(scope="session")
 def serving(tmp_path_factory):
-    running = Running(tmp_path_factory.mktemp("shared") / "home").start()
+    port = free_port()  # its public address, for notifications, is simply where it listens
+    running = Running(tmp_path_factory.mktemp("shared") / "home")
+    running.start("--public-url", f"http://127.0.0.1:{port}", ports=(0, port, 0))
     yield running
     running.stop()
 

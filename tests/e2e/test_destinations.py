@@ -12,7 +12,7 @@ import pytest
 from aiohttp import web
 
 from tests.support.line import CARD, EMAIL, Line, message, reason_of, rpc, trusting
-from tests.support.running import eventually
+from tests.support.running import eventually, free_port
 from tests.support.stub_agent import StubAgent, authority, completed
 
 HELLO = rpc(message=message("Hello"))
@@ -231,7 +231,7 @@ def test_an_extended_card_through_the_proxy_has_only_approved_endpoints(gateway,
 
 
 def test_served_urls_come_from_the_public_address_and_not_from_the_request(own_gateway, agent):
-    port = socket.create_server(("127.0.0.1", 0)).getsockname()[1]
+    port = free_port()
     own_gateway.start("--public-url", "https://gateway.example/a2a/", ports=(0, port, 0))
     name = own_gateway.approve(card=json.dumps(agent.card()))
     headers = {

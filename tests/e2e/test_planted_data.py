@@ -2,12 +2,8 @@
 
 import gzip
 import json
-import re
-import struct
-from base64 import b64decode, b64encode
-from contextlib import suppress
 from copy import deepcopy
-from urllib.parse import quote, unquote_to_bytes, urlsplit
+from urllib.parse import quote, urlsplit
 
 import grpc
 import pytest
@@ -16,10 +12,9 @@ from a2a.types import a2a_pb2
 from google.protobuf.json_format import ParseDict
 
 from tests.support.line import CARD, EMAIL, SECRET, Line, message, reason_of, rpc
+from tests.support.planting import FILE, FREE, assert_clean, plantings
 
-FREE = {"note": "plain", "nested": [{"amount": 12}]}
-FILE = b64encode(b"Just a note.").decode()
-PUSH = {"url": "https://hooks.example/in", "token": "t1"}
+PUSH = {"url": "http://127.0.0.1:9/in", "token": "t1"}
 PUSH_03 = {**PUSH, "id": "p1", "authentication": {"schemes": ["Bearer"], "credentials": "c1"}}
 PUSH_10 = {**PUSH, "id": "p1", "taskId": "t1", "authentication": {"scheme": "Bearer", "credentials": "c1"}}
 IDS = {"messageId": "m1", "contextId": "c1", "taskId": "t1", "metadata": FREE, "extensions": ["urn:x"]}
@@ -137,50 +132,16 @@ PROTO_10 = [
 ]
 
 
-def plantings(tree, *, unknown_fields=True, free=False):
-    """The tree once for each place in it, with a value planted there."""
-    if isinstance(tree, dict):
-        free = free or tree is FREE
-        if free or unknown_fields:
-            yield {**tree, EMAIL: 1}
-            yield {**tree, "extra": {"deep": [int(CARD)]}}
-        for key, value in tree.items():
-            if key != "role" or unknown_fields:
-                yield from (
-                    {**tree, key: planted}
-                    for planted in plantings(value, unknown_fields=unknown_fields, free=free)
-                )
-    elif isinstance(tree, list):
-        for index, value in enumerate(tree):
-            for planted in plantings(value, unknown_fields=unknown_fields, free=free):
-                yield [*tree[:index], planted, *tree[index + 1 :]]
-    elif tree == FILE:
-        once = b64encode(f"Write to {EMAIL} today.".encode())
-        yield from (once.decode(), b64encode(once).decode())
-    elif isinstance(tree, int):
-        yield from (int(CARD), float(CARD))
-    else:
-        yield EMAIL
-
-
-def layers(data, depth=3):
-    yield data
-    yield unquote_to_bytes(data)
-    for run in re.findall(rb"[A-Za-z0-9+/]{24,}", data) if depth else ():
-        for start in range(4):
-            with suppress(ValueError):
-                yield from layers(b64decode(run[start:] + b"=="), depth - 1)
-
-
 def assert_nothing_leaked(line, *, at_least):
     assert len(line.agent.received) >= at_least, "refusing everything is not the way to pass"
     logs = b"".join(path.read_bytes() for path in (line.gateway.home / "logs").rglob("*.jsonl"))
     assert line.name.encode() in logs
     metrics = line.gateway.http.get(f"{line.gateway.ui}/metrics").content
-    seen = [layer for received in line.agent.received for layer in layers(received.everything)]
-    for data in (*seen, logs, metrics, line.gateway.output.read_bytes()):
-        for value in (EMAIL.encode(), b"ines.moreau", CARD.encode(), struct.pack("<d", int(CARD))):
-            assert value not in data, data[:2000]
+    for received in line.agent.received:
+        assert_clean(received.everything)
+    for data in (logs, metrics, line.gateway.output.read_bytes()):
+        assert b"ines.moreau" not in data
+        assert CARD.encode() not in data
 
 
 @pytest.mark.parametrize("version", JSONRPC)

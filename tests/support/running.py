@@ -3,8 +3,10 @@
 import itertools
 import json
 import re
+import socket
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 import httpx
@@ -14,7 +16,7 @@ from passavant.commands.control.connect import open_registry
 from passavant.home import Home
 from passavant_registry.access import callers, policies
 from passavant_registry.actors import OWNER
-from passavant_registry.agents import approvals, forms
+from passavant_registry.agents import approvals, forms, publishing
 from passavant_registry.fleet.snapshots import current_snapshot
 from passavant_registry.models import Reasoned
 from tests.conftest import Cli
@@ -28,6 +30,11 @@ def eventually(check, seconds=30):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
 
 
 class Running(Cli):
@@ -65,13 +72,16 @@ class Running(Cli):
     def registry(self):
         return open_registry(Home(self.home))
 
-    def approve(self, name=None, **request):
+    def approve(self, name=None, *, published=False, **request):
         """Add and approve an agent, and wait until calls to it pass. Returns its name."""
         name = name or f"agent-{next(_numbers)}"
         trust = {} if "jwks" in request else {"allow_unsigned": "a test's own agent"}
         form = forms.AgentRequest(name=name, **{"allow_private": True, **trust, **request})
-        approvals.request_agent(self.registry, OWNER, form)
+        with ThreadPoolExecutor(1) as thread:  # it fetches with an event loop of its own
+            thread.submit(approvals.request_agent, self.registry, OWNER, form).result()
         approvals.approve_agent(self.registry, OWNER, name, forms.Approval())
+        if published:
+            publishing.publish_agent(self.registry, OWNER, name, Reasoned(reason="for partners"))
         self.settle()
         return name
 

@@ -72,7 +72,7 @@ class StubAgent:
         context = None
         if tls:
             context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-            authority().issue_cert("localhost", "127.0.0.1").configure_cert(context)
+            authority().issue_cert("localhost", "127.0.0.1", "partner.test").configure_cert(context)
             if client_certificates:
                 authority().configure_trust(context)
                 context.verify_mode = ssl.CERT_REQUIRED
