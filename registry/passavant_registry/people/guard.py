@@ -35,6 +35,7 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",  # under no-referrer our own forms would send "Origin: null"
     "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
 }
 
 
@@ -90,7 +91,8 @@ class Guard:
                 secret = self._session.read(request)
                 request.state.actor = await run_in_threadpool(session_actor, self._registry, secret)
         except RegistryError as error:
-            if isinstance(error, Unauthenticated) and not is_api:
+            wants_page = not is_api and "text/html" in request.headers.get("Accept", "")
+            if isinstance(error, Unauthenticated) and wants_page:
                 return _to_sign_in(request)
             return await problem_response(request, error)
         return None

@@ -5,6 +5,7 @@ import hashlib
 import hmac
 import secrets
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote_plus, urlencode
@@ -82,12 +83,13 @@ class Provider:
         }
         return f"{endpoint}{'&' if '?' in endpoint else '?'}{urlencode(query)}"
 
-    def identify(self, attempt: Attempt, state: str, code: str) -> Actor:
-        """The person who came back with this code."""
+    def identify(self, attempt: Attempt, answer: Mapping[str, str]) -> Actor:
+        """The person who came back from the provider with this query."""
+        state, code, error = (answer.get(name, "") for name in ("state", "code", "error"))
         if not attempt.secret or not hmac.compare_digest(state.encode(), attempt.state.encode()):
             raise Unauthenticated("this sign-in was not started in this browser, or took too long: try again")
         if not code:
-            raise Unauthenticated("the provider did not sign you in")
+            raise Unauthenticated(f"the provider did not sign you in ({error[:60] or 'it gave no reason'})")
         tokens = self._exchange(code, attempt.verifier)
         claims = self._verified_claims(tokens.id_token, attempt.nonce)
         claims = self._user_info(tokens, claims) | claims

@@ -11,6 +11,8 @@ from passavant_registry.people.tokens import TokenView
 
 _UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60))
 _DAYS_TOLD_RELATIVELY = 30
+_MARKED = '<mark class="unseen" title="A hidden character">U+{:04X}</mark>'
+_MARKED_CHARACTERS = 5_000  # in a longer text, the marks could make a page of a hundred megabytes
 _NOT_PLAIN = re.compile(r"[^\t\n\r -~]")
 # Operations word their hints for the command line. These are the same options on the forms.
 _OPTIONS = {
@@ -33,7 +35,7 @@ def visible(value: object) -> object:
 
 def theirs(text: str) -> Markup:
     """Someone else's text: hidden characters stand out, and its direction can't reorder what is around it."""
-    marked = _spelled(str(escape(text)), '<mark class="unseen" title="A hidden character">U+{:04X}</mark>')
+    marked = _spelled(str(escape(text)), _MARKED if len(text) <= _MARKED_CHARACTERS else "[U+{:04X}]")
     return Markup(f"<bdi>{marked}</bdi>")
 
 

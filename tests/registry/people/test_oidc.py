@@ -138,6 +138,12 @@ def test_a_callback_is_refused_in_a_browser_that_did_not_start_it(registry, part
     assert "/token" not in [path for path, _, _ in partner.requests]
 
 
+def test_the_providers_refusal_is_passed_on(registry, partner):
+    sign_in = SignIn(registry, partner).start()
+    answer = {"state": sign_in.asked["state"], "error": "invalid_scope"}
+    assert "(invalid_scope)" in sign_in.browser.get("/sign-in/callback", params=answer).text
+
+
 def test_someone_with_no_mapped_group_is_told_so(registry, partner):
     sign_in = SignIn(registry, partner).start()
     assert "none of your groups" in sign_in.finish(groups=["staff", "Security", {"security": 1}]).text

@@ -12,7 +12,7 @@ from passavant_registry.agents import drift, forms
 from passavant_registry.traffic.crossings import Hour
 from passavant_registry.ui import changes, charts
 from tests.registry.kit import Shipment, admit, ask, card, intent, signed
-from tests.registry.ui.kit import PAGES, TASK, Browser, person, populate, skill, text_of
+from tests.registry.ui.kit import PAGES, TASK, Browser, parsed, person, populate, skill, text_of
 
 
 @pytest.mark.parametrize("role", Role)
@@ -21,11 +21,15 @@ def test_no_page_offers_a_link_or_form_that_the_role_may_not_use(registry, role)
     waiting, seen, forms_seen = ["/"], set(), set()
     while waiting:
         path = waiting.pop()
-        shape = re.sub(r"=[^&]*|#.*", "", path)
+        shape = re.sub(r"=[^&]*|#.*|\d", "", path)
         if shape not in seen:
             seen.add(shape)
-            page = browser.page(path)
-            assert len(page.xpath("//h1")) == 1
+            reply = browser.get(path)
+            assert reply.status_code == 200, path
+            if "Content-Disposition" in reply.headers:
+                continue
+            page = parsed(reply)
+            assert len(page.xpath("//h1")) == 1, path
             waiting += [link for link in page.xpath("//a/@href") if not link.startswith("#")]
             forms_seen |= set(page.xpath("//form[@method='post']/@action"))
     assert len(seen) > 25
@@ -103,6 +107,15 @@ def test_card_text_never_runs_as_script_or_misleads_the_reviewer(registry):
         assert not re.search("[\u202e\U000e0041]", page.text_content()), path
         assert not page.xpath("//main//script | //main//img | //*[@style]"), path
         assert all(re.match(r"#|/(?!/)", link) for _, _, link, _ in page.iterlinks()), path
+
+
+def test_a_card_made_to_swamp_its_review_is_shown_within_bounds(registry):
+    admit(registry, document=card())
+    swamping = card(description="a\u200b" * 50_000, **{f"field{number}": 1 for number in range(1_000)})
+    drift.refresh_agent(registry, OWNER, "rates", forms.Refresh(card=signed(swamping)))
+    reply = Browser(registry, OWNER).get("/agents/rates/review")
+    assert len(reply.content) < 5 * len(signed(swamping))
+    assert "801 more fields changed" in reply.text and "\u200b" not in reply.text
 
 
 def test_the_review_shows_what_is_being_trusted(registry):

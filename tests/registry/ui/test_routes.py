@@ -38,7 +38,7 @@ def closed_routes(app):
     closed = [route for route in routes if route not in OPEN and route[0] != "HEAD"]
     closed.sort(key=lambda route: route[1] == "/sign-out")
     assert len(closed) > 80
-    return [(method, path, re.sub(r"{[\w:]+}", "1", path)) for method, path in closed]
+    return [(method, path, re.sub(r"{[\w:]+}", "999", path)) for method, path in closed]
 
 
 def roles_of(method, template):
@@ -56,6 +56,7 @@ def test_no_route_is_open_to_the_anonymous(registry, app):
             assert reply.status_code == 401, path
         else:
             assert (reply.status_code, reply.headers["Location"][:8]) == (303, "/sign-in"), path
+            assert browser.request(method, path, headers={"Accept": "*/*"}).status_code == 401, path
     assert list_acts(registry, OWNER) == []
 
 

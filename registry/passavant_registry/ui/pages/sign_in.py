@@ -52,9 +52,9 @@ def start(visit: Visit) -> Response:
 
 @page(CALLBACK_PATH, None)
 def callback(visit: Visit) -> Response:
-    site, provider, query = visit.site, _provider(visit), visit.request.query_params
+    site, provider = visit.site, _provider(visit)
     secret, _, wanted = site.attempt.read(visit.request).partition(".")
-    actor = provider.identify(provider.attempt(secret), query.get("state", ""), query.get("code", ""))
+    actor = provider.identify(provider.attempt(secret), visit.request.query_params)
     session = sessions.start_session(site.registry, actor, site.settings.session_seconds)
     response = _enter(visit, session, _own(unquote(wanted)))
     site.attempt.clear(response)

@@ -10,20 +10,16 @@ for (const button of document.querySelectorAll("[data-live]")) {
 
   const refresh = async () => {
     const reply = await fetch(location.href);
-    if (reply.redirected) return location.reload(); // the session has ended
+    if (reply.status === 401) return location.reload(); // the session has ended
     const fresh = new DOMParser().parseFromString(await reply.text(), "text/html").getElementById(id);
     const shown = document.getElementById(id);
     if (fresh.innerHTML !== shown.innerHTML && isOn() && !isInUse(shown)) shown.replaceWith(fresh);
   };
 
   const poll = async () => {
-    try {
-      if (isOn() && !document.hidden) await refresh();
-      button.dataset.state = "";
-    } catch {
-      button.dataset.state = "away";
-    }
-    button.textContent = button.dataset.state ? "Reconnecting" : "Live";
+    const isAway = isOn() && !document.hidden && (await refresh().then(() => false, () => true));
+    button.classList.toggle("away", isAway);
+    button.textContent = isAway ? "Reconnecting" : "Live";
     setTimeout(poll, POLL_MILLISECONDS);
   };
 
