@@ -1,7 +1,7 @@
-// Whatever else permits, personal data is redacted for remote agents without an EEA label such as "country=FR".
+// Personal data refuses a call to a remote agent without an EEA label, such as "country=FR".
 
 @id("eu-residency")
-forbid (principal, action in [Action::"disclose", Action::"tokenize", Action::"mask"], resource)
+forbid (principal, action in Action::"cross", resource)
 when { resource.zone == "remote" }
 unless {
     resource.labels.containsAny([
@@ -13,8 +13,3 @@ unless {
         "country=IS", "country=LI", "country=NO"
     ])
 };
-
-// An example of what the rule above confines. Put your own permits in its place.
-@id("eu-contact-details")
-permit (principal, action == Action::"disclose", resource)
-when { resource.labels.contains("support") && ["EMAIL", "PHONE"].contains(context.class) };

@@ -18,6 +18,7 @@ DOCUMENT_BREAK = "\n---\n"  # between the files that make up one version's cases
 
 _FIELDS = ("name", "caller", "agent", "message", "reply", "expect", "findings", "shows", "hides")
 _BREAK = re.compile(r"^---(?= *(?:#.*)?$)", re.MULTILINE)
+_NAME = re.compile(r"[a-z0-9](?:[a-z0-9._-]*[a-z0-9])?")
 _TRUTH = {"true": True, "yes": True, "false": False, "no": False}
 _ALSO_WRITTEN = {"allow": "allowed", "redact": "redacted", "hold": "held", "refuse": "refused"}
 
@@ -137,17 +138,24 @@ class _Reader:
 
     def _party(self, value: Any, place: Place, zone: Zone) -> Party:
         if isinstance(value, str):
-            return Party(value.strip(), zone)
+            return Party(self._name(value, place), zone)
         given = self._fields(value, place, ("name", "zone", "labels", "signed"))
         name, written_zone, labels, signed = (
             given.get(field, (None, place)) for field in ("name", "zone", "labels", "signed")
         )
-        if not isinstance(name[0], str):
-            raise self._error(place, "expected a `name`")
         local = self._choice(written_zone[0] or zone, written_zone[1], ("local", "remote")) == "local"
         return Party(
-            name[0], "local" if local else "remote", tuple(self._list(*labels)), self._truth(*signed)
+            self._name(*name),
+            "local" if local else "remote",
+            tuple(self._list(*labels)),
+            self._truth(*signed),
         )
+
+    def _name(self, value: Any, place: Place) -> str:
+        """A name that could never be registered would match no rule, and a case might pass for that."""
+        if not (isinstance(value, str) and _NAME.fullmatch(name := value.strip().lower())):
+            raise self._error(place, "expected a name of letters and digits, with - _ or . between them")
+        return name
 
     def _fields(self, value: Any, place: Place, known: Collection[str]) -> dict[str, tuple[Any, Place]]:
         if not isinstance(value, dict | None):

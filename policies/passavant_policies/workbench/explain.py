@@ -108,7 +108,10 @@ async def _explain_apart(policy: Policy, trial: Trial) -> Explanation:
 def _explain(policy: Policy, trial: Trial) -> Explanation:
     rules = rules_for(policy)
     sender, receiver = (trial.agent, trial.caller) if trial.reply else (trial.caller, trial.agent)
-    holder, walk = [loads(dumps(trial.params))], Walk()
+    try:
+        holder, walk = [loads(dumps(trial.params))], Walk()  # a copy, under the limits of a real message
+    except UnicodeError:
+        raise WireError("the message, or the file's name, is not valid Unicode text") from None
     walk.add(holder, PARAMS)
     inspection = Inspection(walk, rules.detector)
     decision = decide(inspection.findings, sender, receiver, rules, None if trial.reply else Operation.SEND)

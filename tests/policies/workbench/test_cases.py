@@ -57,6 +57,7 @@ def test_a_case_fails_for_each_unmet_expectation(expectations, failure):
         (f"{CASE}  expect: held\n---\n{CASE}  expect: [", "cases:7"),
         (f"{CASE}  expect: held\n  caller: {{name: a, zone: dmz}}", "zone: unknown"),
         (f"{CASE}  expect: held\n  caller: [a]", "expected keys such as name"),
+        (f"{CASE}  expect: held\n  caller: broker.", "caller: expected a name"),
         ("- just text", "expected keys such as name"),
         ("tests: []", "expected `cases:` alone"),
     ],
@@ -93,6 +94,11 @@ def test_data_a_message_and_a_whole_request_are_explained_alike(pasted):
         == seen.crossing["message"]["parts"][0]["data"]["contact"]
     )
     assert EMAIL not in json.dumps(seen.crossing)
+
+
+def test_a_message_that_the_gateway_would_not_take_fails_its_case():
+    [result] = run_cases(Policy(), '- {agent: a, message: "half a pair \\ud800", expect: allowed}')
+    assert "not valid Unicode" in result.failures[0]
 
 
 def test_a_file_is_parsed_in_another_process(monkeypatch):

@@ -44,6 +44,7 @@ def explain(
     """
     import msgspec
 
+    from passavant_policies.files.text import decode
     from passavant_policies.workbench import explain as trials
     from passavant_protocol.http import MAX_BODY_BYTES, TooLarge
 
@@ -56,7 +57,7 @@ def explain(
         return
     if file and file.stat().st_size > MAX_BODY_BYTES * 3 // 4:
         raise TooLarge
-    text = sys.stdin.read() if message == "-" else message
+    text = decode(sys.stdin.buffer.read()).content if message == "-" else message
     params = trials.params_of(text, file.read_bytes() if file else None, file.name if file else "")
     explanation = trials.explain(policy, trials.Trial(*parties, params, reply))
     if as_json:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from passavant_registry.access.policies import PolicyDraft
 
 FILES_HELP = "Cedar files, YAML files of cases, one of own classes, or folders of these."
-Files = Annotated[list[Path] | None, typer.Argument(exists=True, metavar="FILE...", help=FILES_HELP)]
+Files = Annotated[list[Path] | None, typer.Argument(exists=True, metavar="FILE", help=FILES_HELP)]
 Packs = Annotated[list[str] | None, typer.Option("--pack", help="Add a shipped pack. Repeatable.")]
 Defaults = Annotated[bool, typer.Option(help="Keep the default pack in force beside these rules.")]
 
