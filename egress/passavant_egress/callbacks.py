@@ -14,6 +14,7 @@ from passavant_egress.directory import Directory
 from passavant_egress.refusal import Reason, Refusal
 from passavant_net import Reach
 from passavant_policies.snapshot import Party
+from passavant_protocol.aliases import Aliases
 from passavant_protocol.errors import WireError
 from passavant_protocol.urls import Url, is_loopback
 
@@ -69,6 +70,7 @@ class Sealed(msgspec.Struct, array_like=True):
     task: str  # empty if it was not yet known
     until: int
     callback: Callback
+    aliases: Aliases | None = None
 
     def url(self, base_url: str, key: bytes) -> str:
         nonce = os.urandom(_NONCE_BYTES)

@@ -17,8 +17,9 @@ from passavant_egress.scribe import Scribe, describe_agent, verdict_header
 from passavant_egress.upstream import http
 from passavant_egress.upstream.credentials import present
 from passavant_egress.upstream.relay import Relay
-from passavant_policies.decide import Ground, decide
+from passavant_policies.decide import decide
 from passavant_policies.snapshot import Agent
+from passavant_protocol.aliases import Aliases
 from passavant_protocol.dialects import Operation
 from passavant_protocol.endpoints import Binding
 from passavant_protocol.http import Response
@@ -31,6 +32,7 @@ class CallCrossing(Crossing):
     def __init__(self, gateway: Gateway, arrival: Arrival, outlet: Outlet) -> None:
         super().__init__(gateway, arrival)
         self.relay = Relay(outlet)
+        self.aliases: Aliases | None = None  # for the ids of tasks that began as holds
         self._approved: tuple[Route, Operation] | None = None
 
     async def cross(self, directory: Directory, scribe: Scribe) -> None:
@@ -41,21 +43,23 @@ class CallCrossing(Crossing):
 
         policy, key = directory.snapshot.policy, self.gateway.stand_in_key()
         case = Case(self.arrival.request, target, self.caller, policy, time.time(), key, os.urandom(32))
-        examined = await self._examine(case)
-        examined, conversation = await self._settle_state(case, examined, directory)
-        if examined.verdict.held:
-            raise Refusal(Ground.CALL_FORBIDDEN, "policy lets this call pass only after a review")
-        await self._add_credential(examined)
+        case.aliases = self.aliases
+        return await self._carry(case, await self._examine(case), directory)
 
-        self._approved = examined.route, examined.method.operation
-        self._confirm_agent(self.gateway.in_force()[0])  # all this may have taken a while
+    async def _carry(self, case: Case, examined: Examined, directory: Directory) -> None:
+        examined, conversation = await self._settle_state(case, examined, directory)
+        await self._deliver(examined, conversation, examined.method.operation)
+
+    async def _deliver(self, examined: Examined, conversation: Conversation | None, asked: Operation) -> None:
+        assert not examined.verdict.held
+        await self._add_credential(examined)
+        self._approve(examined.route, asked)
         await self.release(examined.verdict.word, examined.evidence, examined.verdict.disclosed)
         self.relay.verdict = [verdict_header(self.intent, self.entry)]
         self.relay.editor = editor_for(self, examined, conversation)
         await self._send(examined)
         assert self.outcome
         self.outcome.ending = "replied" if self.relay.progress.understood else "reply_not_understood"
-        return None
 
     def confirm(self, directory: Directory) -> None:
         super().confirm(directory)
@@ -74,7 +78,7 @@ class CallCrossing(Crossing):
         if relay.first_byte:
             outcome.first_byte_ms = self.elapsed_ms(relay.first_byte)
         if relay.kept:
-            self.gateway.link.evidence.keep(outcome, b"".join(relay.kept))
+            self.gateway.link.evidence.keep(outcome, bytes(relay.kept), cut=relay.cut)
 
     def _find(self, directory: Directory) -> Target | Agent:
         origin, request = self.arrival.origin, self.arrival.request
@@ -97,6 +101,8 @@ class CallCrossing(Crossing):
         examined = examine(case, light=True) or await self.gateway.pool.run(examine, case, False)
         assert examined
         self._scribe.describe(self.intent, examined)
+        if self.aliases:  # the outcome has the agent's id, so the log is searched by either
+            self.intent.task_id = self.aliases.inverse().tasks.get(str(examined.ids[0]), self.intent.task_id)
         if examined.verdict.objection:
             raise Refusal.by_policy(examined.verdict.objection)
         return examined
@@ -141,7 +147,7 @@ class CallCrossing(Crossing):
         if endpoint.binding is Binding.GRPC:
             await gateway.channels.exchange(url.origin, reach, examined.method, examined.outgoing, relay)
         else:
-            await http.exchange(gateway.dialler.session(reach), url, examined.outgoing, relay)
+            await http.exchange(gateway.dialler.connections, reach, url, examined.outgoing, relay)
         if agent.credential and (relay.status == 401 or relay.progress.error_code == _GRPC_UNAUTHENTICATED):
             gateway.credentials.rejected(agent.credential)
 
@@ -158,6 +164,11 @@ class CallCrossing(Crossing):
         self.outcome = None
         self.relay.verdict = [verdict_header(intent, self.entry)]
         await self.relay.send(Response(200, [("content-type", "application/json")], card))
+
+    def _approve(self, route: Route, operation: Operation) -> None:
+        """Examination may have taken a while. From now on, each new snapshot is checked too."""
+        self._approved = route, operation
+        self._confirm_agent(self.gateway.in_force()[0])
 
     def _confirm_agent(self, directory: Directory) -> None:
         if not self._approved:

@@ -3,9 +3,9 @@
 from contextlib import suppress
 
 from passavant_egress.callbacks import PATH, Sealed
-from passavant_egress.calls import CallCrossing
 from passavant_egress.doors import Arrival, Outlet
 from passavant_egress.gateway import Gateway
+from passavant_egress.holds.calls import HoldableCall
 from passavant_egress.notifications import NotificationCrossing
 from passavant_protocol.errors import PassavantError
 
@@ -21,4 +21,4 @@ async def serve(gateway: Gateway, arrival: Arrival, outlet: Outlet) -> None:
             with suppress(PassavantError):
                 sealed = Sealed.open(request.path, await gateway.link.push_key())
             return await NotificationCrossing(gateway, arrival, outlet, sealed).run()
-    return await CallCrossing(gateway, arrival, outlet).run()
+    return await HoldableCall(gateway, arrival, outlet).run()

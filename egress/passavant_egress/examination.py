@@ -11,6 +11,7 @@ from passavant_policies.judge import Verdict, judge, walk_call
 from passavant_policies.rewrite import Original, StandIns
 from passavant_policies.rules import rules_for
 from passavant_policies.snapshot import CredentialSlot, Party, Policy
+from passavant_protocol.aliases import Aliases
 from passavant_protocol.calls import Call, read_call, read_query, write_call
 from passavant_protocol.dialects import Method, Operation
 from passavant_protocol.endpoints import Binding
@@ -36,6 +37,7 @@ class Case(msgspec.Struct):
     conversation_key: bytes
     conversation: str = ""
     sealing: Sealing | None = None  # without it, callbacks are only taken out
+    aliases: Aliases | None = None
 
 
 class Examined(msgspec.Struct):
@@ -67,11 +69,13 @@ def examine(case: Case, light: bool = False) -> Examined | None:
     if caller.zone == "remote" and call.method.operation is Operation.UNKNOWN:
         raise unknown("remote callers may use only A2A's own methods, whose tasks can be kept apart")
     agent = route.agent
+    if case.aliases:
+        case.aliases.swap_call(call)
 
     # What the agent needs unread, and what it is never to have, is set aside before inspection.
     credential = _take_credential(call, agent.slot)
     _leave_approved_query(call, route)
-    configs = call.push_configs if "remote" in (caller.zone, agent.party.zone) else []
+    configs = call.push_configs if case.aliases or "remote" in (caller.zone, agent.party.zone) else []
     callbacks = [Callback.take(config) for config in configs]
 
     walk = walk_call(call)
@@ -102,16 +106,18 @@ def examine(case: Case, light: bool = False) -> Examined | None:
     if case.sealing:
         task, until = str(examined.ids[0] or ""), int(case.now) + LIFE_SECONDS
         for config, callback in zip(configs, callbacks, strict=True):
-            sealed = Sealed(caller.name, agent.party.name, case.conversation, task, until, callback)
+            sealed = Sealed(
+                caller.name, agent.party.name, case.conversation, task, until, callback, case.aliases
+            )
             config["url"], call.protobuf = sealed.url(*case.sealing), None
     examined.outgoing = write_call(call)
-    examined.evidence = _as_evidence(examined.outgoing, call)
+    body = dumps(call.body[0]) if call.binding is Binding.GRPC and call.body else examined.outgoing.body
+    examined.evidence = as_evidence(examined.outgoing, body)
     return examined
 
 
-def _as_evidence(request: Request, call: Call) -> bytes:
+def as_evidence(request: Request, body: bytes) -> bytes:
     head = "".join([f"{name}: {value}\n" for name, value in request.headers.items()])
-    body = dumps(call.body[0]) if call.binding is Binding.GRPC and call.body else request.body
     return (
         f"{request.method} {request.path or '/'}{request.query and '?'}{request.query}\n{head}\n".encode()
         + body

@@ -56,6 +56,8 @@ class Gateway:
         self.cards = Cards(link, str(self.public))
         self.credentials = Credentials(dialler, own_files)
         self.open: dict[str, set[Crossing]] = defaultdict(set)  # by caller
+        self.news = asyncio.Event()  # set, and replaced, when a hold may have moved on
+        self.stopping = False
         self._in_force: tuple[Directory, Scribe] | None = None
         metrics.open_calls.set_function(lambda: sum(map(len, self.open.values())))
 
@@ -86,6 +88,11 @@ class Gateway:
         metrics.snapshot_serial.set(snapshot.serial)
         metrics.snapshot_expiry.set(snapshot.expires)
         self._review()
+        self.announce()
+
+    def announce(self) -> None:
+        self.news.set()
+        self.news = asyncio.Event()
 
     async def sealing_for(self, agent: Agent) -> Sealing:
         if agent.party.zone == "remote" and not self.settings.public_url:

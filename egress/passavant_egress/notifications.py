@@ -78,6 +78,8 @@ class NotificationCrossing(Crossing):
             personal = self._verdict.personal_ids
             self.intent.task_id = scribe.identifier(self._progress.task_id, personal=personal)
             self.intent.context_id = scribe.identifier(self._progress.context_id, personal=personal)
+        if sealed.aliases:
+            sealed.aliases.inverse().swap(payloads := payloads or [payload])
         bodies = [dumps(each) for each in payloads] if payloads else [as_sent]
 
         kept = b"\n".join(bodies) if self.caller.zone == "remote" else as_sent

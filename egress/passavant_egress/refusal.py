@@ -23,6 +23,7 @@ class Reason(StrEnum):
     WEB_PAGE = "web_page"
     UNKNOWN_DESTINATION = "unknown_destination"
     NOT_YOURS = "not_yours"
+    HELD = "held"
     CALLBACK_REFUSED = "callback_refused"
     NO_REGISTRY = "no_registry"
     MALFORMED = "malformed"

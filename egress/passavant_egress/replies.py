@@ -31,7 +31,7 @@ _MEDIA_TYPES = ("application/a2a+json", "text/event-stream")
 def editor_for(
     call: "CallCrossing", examined: Examined, conversation: Conversation | None
 ) -> "ReplyEditor | None":
-    needed = conversation or examined.method.operation in _EDITED
+    needed = conversation or call.aliases or examined.method.operation in _EDITED
     return ReplyEditor(call, examined, conversation) if needed else None
 
 
@@ -75,6 +75,18 @@ class ReplyEditor:
         head.headers.append(("content-type", stated if stated in _MEDIA_TYPES else "application/json"))
 
     async def edit(self, payload: Any) -> list[Any] | None:
+        payloads = await self._edit(payload)
+        return self._as_known(payloads or [payload]) if self._call.aliases else payloads
+
+    async def finish(self) -> list[Any]:
+        return self._as_known(await self._returning.finish()) if self._returning else []
+
+    def _as_known(self, payloads: list[Any]) -> list[Any]:
+        if self._call.aliases:
+            self._call.aliases.inverse().swap(payloads)
+        return payloads
+
+    async def _edit(self, payload: Any) -> list[Any] | None:
         callbacks = await self._take_callbacks(payload) if self._operation in _SHOWS_CALLBACKS else {}
         if self._operation is Operation.LIST and self.screens:
             await self._keep_own_tasks(payload)
@@ -90,9 +102,6 @@ class ReplyEditor:
                 self._agent, self._call.arrival.door, self._call.caller, payloads[-1]
             )
         return payloads
-
-    async def finish(self) -> list[Any]:
-        return await self._returning.finish() if self._returning else []
 
     async def _take_callbacks(self, payload: Any) -> dict[str, Sealed]:
         """The caller is shown the callback that it gave. Meanwhile a short mark stands for the sealed URL."""

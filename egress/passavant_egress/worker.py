@@ -18,6 +18,7 @@ from passavant_egress.doors.proxy.authority import Authority
 from passavant_egress.doors.proxy.connection import ProxyConnection
 from passavant_egress.doors.routes import RoutesDoor
 from passavant_egress.gateway import Gateway
+from passavant_egress.holds.courier import Courier
 from passavant_egress.launch import Launch, Status
 from passavant_egress.link import Link
 from passavant_egress.stand_in_keys import StandInKeys
@@ -68,7 +69,8 @@ async def work(launch: Launch, supervisor: Connection) -> None:
         loop.add_signal_handler(number, stop, settings.drain_seconds)
     loop.add_reader(supervisor.fileno(), answer_supervisor)
 
-    chores = [asyncio.create_task(link.run(gateway.adopt)), asyncio.create_task(gateway.watch())]
+    courier = Courier(gateway)
+    chores = list(map(asyncio.create_task, (link.run(gateway.adopt), gateway.watch(), courier.run())))
     with suppress(TimeoutError):
         async with asyncio.timeout(_SECONDS_FOR_FIRST_SNAPSHOT):
             while not (gateway.ready or drain.done()):
@@ -82,7 +84,8 @@ async def work(launch: Launch, supervisor: Connection) -> None:
     await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
     for server in servers:
         server.close()
-    await gateway.close(drain.result() if drain.done() else 0)
+    for finish in (courier.finish, gateway.close):
+        await finish(drain.result() if drain.done() else 0)
     await link.close()
     await log.close()
     for chore in chores:

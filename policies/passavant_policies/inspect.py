@@ -11,7 +11,8 @@ from passavant_policies.pieces import Hit
 from passavant_policies.walk import Place, Walk
 from passavant_protocol.shapes import ID, KEY
 
-UUID = re.compile(r"[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}")
+# A held task's id is one too, behind a word.
+UUID = re.compile(r"(?:held-)?[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}")
 # Paths go to policy, the log and refusals, so they show only keys that look like field names.
 _FIELD_NAME = re.compile(r"(?!.*\d{4})[^\W\d][\w-]{0,47}")
 

@@ -13,6 +13,7 @@ from passavant_registry.agents.catalogue import has_status, page
 from passavant_registry.agents.lifecycle import Status
 from passavant_registry.agents.views import AgentPage
 from passavant_registry.errors import NotFound
+from passavant_registry.holds.review import HoldView, holds_waiting
 from passavant_registry.models import Form, Limit, Text, View
 from passavant_registry.operations import operation
 from passavant_registry.registry import Registry
@@ -31,6 +32,7 @@ class Destination(View):
 class Inbox(View):
     agents: AgentPage  # new, changed, suspended or expired
     own: list[str]  # those of them that the reader asked for, and so may not approve
+    holds: list[HoldView]  # for those who may review them
     hosts: list[HostView]
     policies: list[PolicyView]
     exceptions: list[ExceptionView]
@@ -59,6 +61,7 @@ def show_inbox(registry: Registry, actor: Actor, limit: Limit = 100) -> Inbox:
         return Inbox(
             agents=agents,
             own=[] if registry.may_act_alone(actor) else list(session.exec(asked)),
+            holds=holds_waiting(session, limit) if actor.may(Role.APPROVER) else [],
             hosts=[HostView.model_validate(host) for host in session.exec(hosts.limit(limit))],
             policies=policies_waiting(session),
             exceptions=list(

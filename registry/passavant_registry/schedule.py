@@ -18,6 +18,7 @@ from passavant_registry.agents.lifecycle import Status, Step
 from passavant_registry.conversations.visits import forget_lapsed
 from passavant_registry.errors import Conflict, Invalid, NotFound
 from passavant_registry.fleet.shipping import notice_silence
+from passavant_registry.holds.keeping import end_lapsed
 from passavant_registry.records.archiving import archive_when_due
 from passavant_registry.records.retention import expire_records
 from passavant_registry.records.siem import deliver_entries
@@ -62,6 +63,7 @@ JOBS: tuple[tuple[Job, float, int], ...] = (
     (refetch_next_card, 20, 8),
     (refetch_next_keys, 20, 1),
     (expire_approvals, 10, 1),
+    (end_lapsed, 3, 1),
     (deliver_next, 3, 2),
     (forget_lapsed, 600, 1),
     (notice_silence, 20, 1),

@@ -13,6 +13,8 @@ class RegistrySettings:
     snapshot_seconds: float = 3600.0  # how long gateways work on without the registry
     refetch_seconds: float = 3600.0  # between fetches of a card or of an issuer's keys
     conversation_days: float = 30.0  # for which tokens, and whose a task is, are kept
+    hold_hours: float = 24.0  # after which a held message that nobody has reviewed is rejected
+    holds_per_caller: int = 100  # that may wait at once
     private_domains: tuple[str, ...] = ()  # where a requester, too, may have a private card fetched
     upstream_proxy: str = ""  # a corporate proxy for cards, keys and webhooks
     upstream_no_proxy: tuple[str, ...] = ()
@@ -30,6 +32,8 @@ class RegistrySettings:
     siem_ca: Path | None = None
 
     def __post_init__(self) -> None:
+        if not (0 < self.hold_hours < 1e5 and self.holds_per_caller > 0):
+            raise Invalid("the hours that a message is held for, and the holds per caller, must be positive")
         if not 0 < self.conversation_days < 1e5:
             raise Invalid("conversations must be kept for a positive number of days")
         if not (1 <= self.snapshot_seconds < 1e9 and 0 < self.refetch_seconds < 1e9):

@@ -15,6 +15,7 @@ from passavant_registry.conversations.routes import conversation_routes
 from passavant_registry.dialling import check_address
 from passavant_registry.fleet.served_cards import public_keys
 from passavant_registry.fleet.snapshots import Feed
+from passavant_registry.holds.routes import hold_routes
 from passavant_registry.people.guard import Guard, actor_of
 from passavant_registry.people.settings import PeopleSettings
 from passavant_registry.records.archiving import check_archive
@@ -57,6 +58,7 @@ def create_app(registry: Registry, people: PeopleSettings | None = None) -> Fast
 
     app.include_router(link_routes(registry, feed))
     app.include_router(conversation_routes(registry))
+    app.include_router(hold_routes(registry))
     app.include_router(api_routes(registry, actor_of))
     add_pages(app, registry, people)
     app.add_middleware(BodyLimits)

@@ -27,6 +27,7 @@ MODULES = (
     *("access.hosts", "access.callers", "access.policies", "fleet.gateways", "traffic.crossings"),
     *(f"records.{name}" for name in ("logs", "stories", "evidence", "disclosures", "bundles")),
     *(f"records.{name}" for name in ("erasure", "retention", "rotation", "archiving")),
+    "holds.review",
     *("inbox", "history", "webhooks", "manifest.apply", "people.tokens", "people.persons"),
 )
 _PROBLEMS: dict[int | str, dict[str, Any]] = {

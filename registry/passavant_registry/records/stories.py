@@ -25,7 +25,7 @@ from passavant_registry.registry import Registry
 from passavant_registry.traffic.crossings import READERS
 from passavant_registry.traffic.search import Call, Calls
 
-MAX_STEPS = 10_000  # the newest, for each kind of id
+MAX_STEPS = 10_000  # the newest
 REFERENCE = re.compile(r"(.+):([0-9]{1,18})")
 
 
@@ -82,16 +82,11 @@ def _in_force(warrants: list[Warrant], time: float) -> Warrant | None:
 
 
 def _calls(session: Session, logs: list[StoredLog], term: str) -> Iterator[Call]:
-    calls, found = Calls(session), list[Call]()
-    for selection in (
-        (Selection(task=term), Selection(context=term), Selection(trace=term.lower())) if term else ()
-    ):
-        found += islice(calls.matching(selection), MAX_STEPS)
-    log, index = entry_at(logs, term)
-    if log and log.row and log.row.id and (call := calls.at(log.row.id, index)):
-        found.append(call)
-    for hold in _held(call.intent for call in found) - {term}:  # before its release it had no other id
-        found += islice(calls.matching(Selection(task=hold)), MAX_STEPS)
+    calls, (log, index) = Calls(session), entry_at(logs, term)
+    found = [call] if log and log.row and log.row.id and (call := calls.at(log.row.id, index)) else []
+    for selection in (Selection(task=term), Selection(context=term), Selection(trace=term.lower())):
+        if term and not (found or log):
+            found = list(islice(calls.matching(selection), MAX_STEPS))
     for call in found:
         yield call
         if (

@@ -22,6 +22,7 @@ from passavant_registry.models import Reasoned
 from passavant_registry.people import persons, sessions, tokens
 from passavant_registry.people.cookies import cookie
 from passavant_registry.people.settings import PeopleSettings
+from tests.registry.holds.kit import HELD, hold
 from tests.registry.kit import KEY, Shipment, ask, card, intent, jwks, signed
 
 TASK = "7f3c9a52-1b4e-4d0a-9c1f-5e8d2a6b4c70"
@@ -105,6 +106,7 @@ def populate(registry):
     _agents(registry, people[Role.REQUESTER], people[Role.APPROVER])
     _access(registry, people)
     _traffic(registry)
+    hold(registry, HELD)
     return people
 
 
@@ -231,5 +233,6 @@ PAGES = (
     *("/policy/versions", "/policy/versions/1", "/policy/versions/2/replay", "/policy/exceptions"),
     *("/policy/finding?agent=rates&data_class=EMAIL", "/policy/monitor"),
     *("/audit", f"/audit/story?term={TASK}", "/audit/disclosures", "/audit/legal-holds", "/audit/logs"),
+    *("/holds", f"/holds/{HELD}"),
     *("/log", "/sign-in", "/sign-in/link?code=x"),
 )

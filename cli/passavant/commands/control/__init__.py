@@ -7,6 +7,7 @@ from passavant.commands.control import (
     apply,
     callers,
     fleet,
+    holds,
     hosts,
     issuers,
     people,
@@ -17,6 +18,7 @@ from passavant.commands.control import (
 app = typer.Typer()
 app.add_typer(agents.app, name="agent")
 app.add_typer(hosts.app, name="host")
+app.add_typer(holds.app, name="hold")
 app.add_typer(callers.app, name="caller")
 app.add_typer(issuers.app, name="issuer")
 app.add_typer(fleet.app, name="fleet")

@@ -29,6 +29,7 @@ def inbox(
         control(dismiss_destination, form(Dismissal, destination=dismiss))
     waiting = control(show_inbox, limit=1_000)
     rows = [
+        *(("hold", hold.id, hold.state, f"{hold.caller} to {hold.agent}") for hold in waiting.holds),
         *(
             (
                 "agent",

@@ -151,7 +151,7 @@ def upgrade() -> None:
         sa.Column("held", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("sender"),
     )
-    op.create_index("ix_evidence_last", "evidence", ["log", "last"])
+    op.create_index("ix_evidence_last", "evidence", ["log", "last", "first"])
     op.create_index("ix_evidence_time", "evidence", ["time"])
     op.create_table(
         "exception",
@@ -190,6 +190,29 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_index("ix_gateway_token_sha256", "gateway", ["token_sha256"])
+    op.create_table(
+        "hold",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("gateway", sa.String(), nullable=False),
+        sa.Column("caller", sa.String(), nullable=False),
+        sa.Column("agent", sa.String(), nullable=False),
+        sa.Column("state", sa.String(), nullable=False),
+        sa.Column("placed", sa.Float(), nullable=False),
+        sa.Column("deadline", sa.Float(), nullable=False),
+        sa.Column("until", sa.Float(), nullable=False),
+        sa.Column("digest", sa.String(), nullable=False),
+        sa.Column("disclosed", sa.JSON(), nullable=False),
+        sa.Column("parcel", sa.BigInteger(), nullable=False),
+        sa.Column("notes", sa.BigInteger(), nullable=False),
+        sa.Column("owed", sa.Boolean(), nullable=False),
+        sa.Column("decided_by", sa.String(), nullable=False),
+        sa.Column("reason", sa.String(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("ix_hold_owed", "hold", ["owed", "gateway"])
+    op.create_index("ix_hold_placed", "hold", ["placed"])
+    op.create_index("ix_hold_state", "hold", ["state", "caller"])
+    op.create_index("ix_hold_until", "hold", ["until"])
     op.create_table(
         "host",
         sa.Column("address", sa.String(), nullable=False),

@@ -1,0 +1,1 @@
+"""Messages that wait for a person: keeping them for gateways, and deciding on them."""
