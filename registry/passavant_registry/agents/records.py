@@ -43,10 +43,10 @@ def under_review(session: Session, agent: AgentRow) -> RevisionRow:
 
 def terms_of(revision: RevisionRow) -> Terms:
     """Not validated again: a later release's stricter rules must not make a stored revision unreadable."""
-    held = revision.terms.get("credential")
-    return Terms.model_construct(
-        **revision.terms | {"credential": held and HeldCredential.model_construct(**held)}
-    )
+    fields = dict(revision.terms)
+    if "credential" in fields:
+        fields["credential"] = HeldCredential.model_construct(**fields["credential"])
+    return Terms.model_construct(**fields)
 
 
 def grant_of(revision: RevisionRow) -> Agent:

@@ -56,7 +56,7 @@ def _asking_for_bearer(card: dict[str, Any]) -> dict[str, Any]:
     if "supportedInterfaces" in card:
         scheme |= {"httpAuthSecurityScheme": {"scheme": "Bearer"}}
         card["securityRequirements"] = [{"schemes": {"passavant": {}}}]
-    return card | {"securitySchemes": {"passavant": scheme}}
+    return {**card, "securitySchemes": {"passavant": scheme}}
 
 
 def public_keys(registry: Registry) -> dict[str, object]:
