@@ -3,7 +3,6 @@
 python benchmarks/policy.py [CALLS]
 """
 
-import json
 import random
 import statistics
 import sys
@@ -11,6 +10,8 @@ import tempfile
 import threading
 import time
 from pathlib import Path
+
+import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
@@ -26,7 +27,7 @@ from tests.support.line import EMAIL, Line
 from tests.support.running import Running
 from tests.support.stub_agent import StubAgent
 
-RULES, AGENTS, CALLERS = 1_000, 100, 20
+RULES, AGENTS, CALLERS, WARM_CALLS = 1_000, 100, 20, 500
 CLASSES = list(DataClass)[:12]
 PATHS = ["message.parts[].text", *(f"message.parts[].data.field_{letter}" for letter in "abcd")]
 
@@ -56,14 +57,22 @@ def live(folder):
         assert line.send(f"Write to {EMAIL}").status_code == 200
         return (time.perf_counter() - start) * 1000
 
+    def cpu_ms():
+        server = psutil.Process(gateway.process.pid)
+        return 1000 * sum(sum(each.cpu_times()[:2]) for each in (server, *server.children(recursive=True)))
+
     try:
-        medians = {"": [], many_rules(): []}
+        costs = {"": [], many_rules(): []}
         for _ in range(3):
-            for cedar, seen in medians.items():
+            for cedar, seen in costs.items():
                 gateway.publish(cedar)
-                seen.append(statistics.median([call_ms() for _ in range(320)][20:]))
-        few, many = (min(seen) for seen in medians.values())
-        print(f"warm call: {few:.2f} ms by default, {many:.2f} with {RULES} rules ({many / few:.2f}x)")
+                call_ms()
+                before = cpu_ms()
+                for _ in range(WARM_CALLS):
+                    call_ms()
+                seen.append((cpu_ms() - before) / WARM_CALLS)
+        few, many = map(statistics.median, costs.values())
+        print(f"CPU a warm call: {few:.2f} ms by default, {many:.2f} with {RULES} rules ({many / few:.2f}x)")
 
         waits, done = [], threading.Event()
 
@@ -116,7 +125,6 @@ def replay(folder, calls):
     seconds, cpu = time.perf_counter() - start, time.process_time() - cpu
     assert report.calls == calls
     print(f"replaying {calls:,} calls under {RULES} rules: {seconds:.1f} s ({cpu:.1f} s of CPU)")
-    print(json.dumps([line for kind, line in report.headlines() if kind == "breaks"]))
 
 
 if __name__ == "__main__":
