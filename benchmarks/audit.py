@@ -5,12 +5,14 @@ python benchmarks/audit.py [ENTRIES]
 
 import asyncio
 import os
+import random
 import resource
 import sys
 import tempfile
 import time
 import uuid
 from contextlib import asynccontextmanager, contextmanager
+from itertools import cycle, repeat
 from pathlib import Path
 
 import uvloop
@@ -38,7 +40,6 @@ from tests.registry.kit import serving
 
 CALLS = 3200
 CALLS_A_SECOND = 2_000  # about what one gateway process carries
-BODY = b'{"text": "%b"}' % (b"The applicant asks for a fixed rate over twenty years. " * 37)
 FINDINGS = (Finding("EMAIL", "params.message.parts.text", "redact", ("redact-everywhere",), 1),)
 ID = str(uuid.uuid4())
 
@@ -91,36 +92,47 @@ async def linked(folder):
         await running
 
 
-def call(log, link, number, body, disclosing):
+def call(log, link, number, bodies, disclosing):
     """Each call has its own ids, and its own value if it discloses one."""
     first, value = intent(), f"person{number}@example.com"
     first.trace_id = f"{number:032x}"
-    if body:
-        link.evidence.keep(first, body, [("EMAIL", value, ("sees-all",))] if disclosing else ())
+    if bodies:
+        link.evidence.keep(first, next(bodies), [("EMAIL", value, ("sees-all",))] if disclosing else ())
     last = outcome(log.note(first))
     last.task_id, last.context_id = f"task-{number}", f"context-{number}"
-    if body:
-        link.evidence.keep(last, body)
+    if bodies:
+        link.evidence.keep(last, next(bodies))
     log.note(last)
 
 
-async def cost_at_a_steady_rate(folder, body, disclosing=False, seconds=8):
+def messages(count):
+    """Of 2 KB, with the manual's words in random order: that compresses worse than real prose does."""
+    words, chance = Path(__file__).parents[1].joinpath("docs/audit.md").read_bytes().split(), random.Random(0)
+    envelope = b'{"jsonrpc":"2.0","id":1,"params":{"message":{"messageId":"%b","parts":[{"text":"%b"}]}}}'
+    texts = (b" ".join(chance.choices(words, k=500))[:1_900] for _ in range(count))
+    return [envelope % (str(uuid.uuid4()).encode(), text) for text in texts]
+
+
+async def cost_at_a_steady_rate(folder, bodies, disclosing=False, seconds=8):
     async with linked(folder) as (_, log, link):
         began, cpu = time.monotonic(), time.process_time()
         for number in range(seconds * CALLS_A_SECOND):
-            call(log, link, number, body, disclosing)
+            call(log, link, number, bodies, disclosing)
             if number % 20 == 0:
                 await asyncio.sleep(began + number / CALLS_A_SECOND - time.monotonic())
         await asyncio.sleep(1.5)
         return (time.process_time() - cpu) / (seconds * CALLS_A_SECOND)
 
 
-async def answers(folder, entries):
+async def fill(folder, entries):
     async with linked(folder) as (registry, log, link):
         for number in range(entries // 2):
-            call(log, link, number, b"{}", disclosing=True)
+            call(log, link, number, repeat(b"{}"), disclosing=True)
             while number % 1_000 == 0 and log.size - list_logs(registry, OWNER)[-1].size > 20_000:
                 await asyncio.sleep(0.1)
+
+
+def answer(folder):
     with timed("open the registry"):
         registry = Registry(folder / "registry")
     searches = {"task": "task-7", "context": "context-7", "trace": f"{7:032x}", "caller": "nobody"}
@@ -191,12 +203,13 @@ async def main(scratch, entries):
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
     print(f"{'peak memory':<28}{peak:7.0f} MB at {log.size:,} entries")
 
-    without = await cost_at_a_steady_rate(scratch / "plain", b"")
+    without = await cost_at_a_steady_rate(scratch / "plain", None)
     print(f"{'log, link and registry':<28}{without * 1e6:7.0f} µs CPU a call")
     for label, disclosing in (("two 2 KB bodies", False), ("and a disclosed value", True)):
-        cost = await cost_at_a_steady_rate(scratch / label, BODY, disclosing)
+        cost = await cost_at_a_steady_rate(scratch / label, cycle(messages(5_000)), disclosing)
         print(f"{label:<28}{(cost - without) * 1e6:+7.0f} µs CPU a call, {cost / without:.2f}x")
-    await answers(scratch / "answers", entries)
+    await fill(scratch / "answers", entries)
+    await asyncio.to_thread(answer, scratch / "answers")
 
 
 if __name__ == "__main__":

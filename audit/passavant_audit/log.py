@@ -23,6 +23,7 @@ __all__ = ["Batch", "Log"]
 
 TICK_SECONDS = 0.015  # a note that no record has carried to disk after a whole tick gets its own write
 CHECKPOINT_SECONDS = 0.5  # signing costs a second sync, so it is not done for each call
+QUICK_SECONDS = 0.001  # while syncs take less, a lone call is spared the two wake-ups of the thread
 RETRY_SECONDS = 0.25  # between attempts on a disk that fails
 STALL_SECONDS = 10.0  # a write this slow is a hung disk: refuse calls rather than pile them up
 MAX_BACKLOG_FOR_RECORDS = 10_000  # entries; past this the disk is behind, and waiting only adds latency
@@ -47,7 +48,7 @@ class Log:
         self._waiters: deque[tuple[int, asyncio.Future[int]]] = deque()
         self._watchers: list[asyncio.Future[None]] = []
         self._jobs: SimpleQueue[tuple[list[bytes], bool] | None] = SimpleQueue()
-        self._busy = self._ticking = False
+        self._busy = self._ticking = self._quick = False
         self._began = self._unsigned_since = time.monotonic()
         self._size_at_tick = self.size
         self._fault = ""
@@ -156,22 +157,31 @@ class Log:
         sign = bool(self._fault or self._closing) or self._checkpoint_due()
         if sign:
             self._unsigned_since = self._began
-        self._jobs.put((self._backlog[: self._appender.room], sign))
+        leaves = self._backlog[: self._appender.room]
+        if self._quick and len(self._waiters) == 1 and len(leaves) <= 2 and not sign:
+            self._finish(self._write(leaves, sign))
+        else:
+            self._jobs.put((leaves, sign))
 
     def _work(self) -> None:
         """The writing thread. It touches only the appender."""
         while job := self._jobs.get():
-            leaves, sign = job
-            fault = ""
-            try:
-                if leaves:
-                    self._appender.append(leaves)
-                if sign:
-                    self._appender.checkpoint()
-            except Exception as error:  # whatever it is, the waiters must hear of it
-                fault = f"the audit log can't be written: {_cause(error)}"
+            fault = self._write(*job)
             with suppress(RuntimeError):  # the loop has closed, and nobody waits
                 self._loop.call_soon_threadsafe(self._finish, fault)
+
+    def _write(self, leaves: list[bytes], sign: bool) -> str:
+        """What went wrong, if anything."""
+        try:
+            if leaves:
+                started = time.monotonic()
+                self._appender.append(leaves)
+                self._quick = time.monotonic() - started < QUICK_SECONDS
+            if sign:
+                self._appender.checkpoint()
+        except Exception as error:  # whatever it is, the waiters must hear of it
+            return f"the audit log can't be written: {_cause(error)}"
+        return ""
 
     def _finish(self, fault: str) -> None:
         synced = self._appender.tree.size

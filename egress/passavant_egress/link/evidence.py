@@ -1,21 +1,22 @@
 """Keeping what crossed. A call pays for one digest; sealing, spooling and shipping are done in blocks."""
 
 import asyncio
-import os
 import time
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 import msgspec
 
 from passavant_audit.entries import Intent, Outcome
-from passavant_audit.evidence import MAX_BODY_BYTES, SALT_BYTES, Disclosed, Item, Spool, digest_of, seal
+from passavant_audit.evidence import MAX_BODY_BYTES, Disclosed, Item, Spool, digest_of, salts, seal
 from passavant_audit.log import Log
 from passavant_egress.link.channel import Channel, Retries, logger
 
 SPOOL_SECONDS = 0.25  # what a crash can lose
 SHIP_SECONDS = 1.0
 BLOCK_BYTES = 8 << 20  # a block, or a shipment, ends with the item that takes it past this
+BLOCKS_A_SHIPMENT = 200  # the registry stores them in one transaction
 MAX_WAITING_BYTES = 128 << 20  # in memory, while the disk is behind
 MAX_SPOOL_BYTES = 1 << 30  # past this, while the registry is away, only disclosed values are kept
 
@@ -31,12 +32,14 @@ class Evidence:
         self._key = self._confirmed = b""
         self._kept, self._spooled, self._rekeyed = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._spooling = asyncio.Lock()
-        self._trouble = ""
+        self._salts, self._trouble = salts(), ""
 
-    def keep(self, entry: Intent | Outcome, body: bytes, disclosed: Disclosed = ()) -> None:
+    def keep(
+        self, entry: Intent | Outcome, body: bytes, disclosed: Disclosed = (), *, cut: bool = False
+    ) -> None:
         """Bind `body` to an entry that is about to be given to the log."""
-        cut = len(body) > MAX_BODY_BYTES
-        salt, body = os.urandom(SALT_BYTES), bytes(body[:MAX_BODY_BYTES])
+        cut |= len(body) > MAX_BODY_BYTES
+        salt, body = next(self._salts), bytes(body[:MAX_BODY_BYTES])
         entry.evidence = digest_of(salt, body)
         if self._waiting_bytes < MAX_WAITING_BYTES:
             self._waiting.append((entry, Item(-1, entry.evidence, salt, body, cut, disclosed)))
@@ -72,7 +75,7 @@ class Evidence:
     async def ship(self) -> None:
         while self._files or self._confirmed != self._key:
             async with self._spooling:  # no block under a former key is still being written
-                key, files = self._key, list(self._files)
+                key, files = self._key, list(islice(self._files, BLOCKS_A_SHIPMENT))
             files = _first_of(files, [self._files[file] for file in files])
             query = {"sealing_to": key.hex()} if len(files) == len(self._files) else {}
             await self._channel.request(self._path, await asyncio.to_thread(_joined, files), query=query)

@@ -1,8 +1,8 @@
 """Erasing a value from everything but the log, which never held it."""
 
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import closing
-from itertools import batched
 
 from pydantic import Field
 from sqlmodel import col, select
@@ -103,21 +103,30 @@ class _Sweep:
                         ledger.write_page(vault, ledger.Page(page.log, lines))
 
     def other_records(self) -> None:
+        """A record may be copied to a new one while this looks, so it looks until it finds none."""
+        while found := list(self._others_with_value()):
+            self.destroyed.update(purpose for _, purpose in found)
+            if not self._confirmed:
+                return
+            with self._registry.database.write() as session:
+                vault = Vault(self._registry, session)
+                for handle, _ in found:
+                    vault.shred(handle)
+
+    def _others_with_value(self) -> Iterator[tuple[int, str]]:
         others = col(VaultRow.purpose).not_in((intake.PURPOSE, ledger.PURPOSE, sealing.PURPOSE))
-        with self._registry.database.read() as session:
-            listed = session.exec(select(VaultRow.id, VaultRow.purpose).where(others)).all()
-        for some in batched(listed, _RECORDS_AT_ONCE):
+        listed = select(VaultRow.id, VaultRow.purpose).where(others).order_by(col(VaultRow.id))
+        after = 0
+        while True:
             with self._registry.database.read() as session:
                 vault = Vault(self._registry, session)
-                records = [
-                    (handle, purpose, vault.get(handle, expired=True)) for handle, purpose in some if handle
-                ]
-            for handle, purpose, content in records:
+                rows = session.exec(listed.where(col(VaultRow.id) > after).limit(_RECORDS_AT_ONCE)).all()
+                records = [(id_, purpose, vault.get(id_, expired=True)) for id_, purpose in rows if id_]
+            for after, purpose, content in records:
                 if content and self._needle.in_bytes(content):
-                    self.destroyed[purpose] += 1
-                    if self._confirmed:
-                        with self._registry.database.write() as session:
-                            Vault(self._registry, session).shred(handle)
+                    yield after, purpose
+            if len(records) < _RECORDS_AT_ONCE:
+                return
 
     def _holds_value(self, log: int, item: Item) -> bool:
         traces = traces_in(self._needle, log, item)

@@ -3,13 +3,12 @@
 from base64 import b64encode
 from collections.abc import Callable, Iterator
 
-import msgspec
 from sqlalchemy import ColumnElement
 from sqlmodel import col, select
 
 from passavant_audit.entries import Entry, Intent, Outcome
 from passavant_audit.errors import ProofError
-from passavant_audit.evidence import Item, digest_of, read_items
+from passavant_audit.evidence import SALT_BYTES, Item, digest_of, pack_items, read_items
 from passavant_registry.actors import Actor, Role
 from passavant_registry.audit_sources import stored_logs
 from passavant_registry.errors import NotFound
@@ -23,7 +22,9 @@ from passavant_registry.records.vault import Vault
 from passavant_registry.registry import Registry
 from passavant_registry.traffic.search import Calls
 
-_BLOCKS_LISTED = 500
+_BLOCKS_AT_ONCE = 200
+_BYTES_AT_ONCE = 32 << 20
+_WIDEST_BLOCK = 200_000  # entries: more than a log takes while it can't write
 
 
 class Reading(Reasoned):
@@ -81,13 +82,13 @@ class Locker:
         if entry.evidence and entry.evidence not in self._opened:
             holding = (
                 EvidenceRow.log == log,
-                EvidenceRow.last >= entry.index,
+                col(EvidenceRow.last).between(entry.index, entry.index + _WIDEST_BLOCK),
                 EvidenceRow.first <= entry.index,
             )
             rows = self._vault.session.exec(select(EvidenceRow).where(*holding)).all()
             self._opened = {item.digest: item for row in rows for item in items_of(self._vault, row)}
         item = self._opened.get(entry.evidence)
-        if item and digest_of(item.salt, item.body) != entry.evidence:
+        if item and (len(item.salt), digest_of(item.salt, item.body)) != (SALT_BYTES, entry.evidence):
             raise ProofError(f"the evidence of entry {entry.index} is not what crossed")
         return item
 
@@ -104,18 +105,18 @@ def every_block(
     kept = select(EvidenceRow).where(col(EvidenceRow.items).is_not(None), *conditions)
     after = b""
     while True:
+        opened, size = [], 0
         with registry.database.read() as session:
+            vault = Vault(registry, session)
             later = kept.where(EvidenceRow.sender > after).order_by(col(EvidenceRow.sender))
-            senders = [row.sender for row in session.exec(later.limit(_BLOCKS_LISTED))]
-        if not senders:
+            for row in session.exec(later.limit(_BLOCKS_AT_ONCE)).all():
+                opened.append((row, items := items_of(vault, row)))
+                after, size = row.sender, size + sum(len(item.body) for item in items)
+                if size > _BYTES_AT_ONCE:
+                    break
+        if not opened:
             return
-        for after in senders:
-            with registry.database.read() as session:
-                vault = Vault(registry, session)
-                row = session.get(EvidenceRow, after)
-                items = items_of(vault, row) if row else []
-            if row:
-                yield row, items
+        yield from opened
 
 
 def keep_only(vault: Vault, row: EvidenceRow, wanted: Callable[[Item], bool]) -> None:
@@ -124,5 +125,5 @@ def keep_only(vault: Vault, row: EvidenceRow, wanted: Callable[[Item], bool]) ->
     kept = list(filter(wanted, items))
     if row.items and len(kept) < len(items):
         vault.shred(row.items)
-        content = msgspec.msgpack.encode(kept)
+        content = pack_items(kept)
         row.items, row.size = (vault.put(PURPOSE, content, None), len(content)) if kept else (None, 0)

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from passavant_audit.errors import ExportError
-from passavant_audit.exports.records import CHUNK_ENTRIES, FORMATS, export
+from passavant_audit.exports.records import FORMATS, export
 from passavant_net import Reach
 from passavant_policies.references import resolve
 from passavant_protocol.errors import PassavantError
@@ -13,6 +13,8 @@ from passavant_registry.errors import Unavailable
 from passavant_registry.files import read_text
 from passavant_registry.records import progress
 from passavant_registry.registry import Registry
+
+ENTRIES_A_REQUEST = 500  # under a megabyte, as a rule
 
 
 def deliver_entries(registry: Registry) -> bool:
@@ -35,7 +37,7 @@ def _deliver(registry: Registry, name: str) -> None:
     form, start = FORMATS[registry.settings.siem_format], progress.position(registry, progress.SIEM, name)
     with registry.database.read() as session:
         log = stored_logs(registry, session, only=name)[-1]
-        end = min(start + CHUNK_ENTRIES, log.size)
+        end = min(start + ENTRIES_A_REQUEST, log.size)
         body = b""
         with suppress(ExportError):  # a line that is no entry is for `verify` to report
             for chunk in export([log], form, {name: start}, limit=end - start):

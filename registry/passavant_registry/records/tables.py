@@ -35,7 +35,7 @@ class EvidenceRow(Row, table=True):
     """A block of evidence as a gateway sealed it."""
 
     __tablename__ = "evidence"
-    __table_args__ = (Index("ix_evidence_last", "log", "last"),)
+    __table_args__ = (Index("ix_evidence_last", "log", "last", "first"),)
 
     sender: bytes = Field(primary_key=True)
     log: int

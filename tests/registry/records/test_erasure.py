@@ -1,4 +1,5 @@
 import json
+import os
 import threading
 import time
 
@@ -143,7 +144,7 @@ def test_past_the_size_cap_the_oldest_evidence_goes(replica):
     registry = replica(evidence_gigabytes=25_000 / 1e9)
     edge, entries = Witnessed(registry), []
     for age in (40, 30, 20, 10):
-        entries.append(edge.call("x" * 10_000))
+        entries.append(edge.call(os.urandom(10_000)))
         edge.flush(age)
     retention.expire_records(registry)
     assert [bool(parts(registry, each)) for each in entries] == [False, False, True, True]
