@@ -14,6 +14,7 @@ from passavant_protocol.strict_json import loads_unambiguous
 type Object = dict[str, Any]
 
 MAX_CARD_BYTES = 1 << 20  # real cards stay under 100 KB
+MAX_PATH_CHARACTERS = 200  # else one long key would be copied into the path of everything under it
 
 _PLAIN_KEY = re.compile(r"[A-Za-z0-9_$@-]+")
 
@@ -69,8 +70,10 @@ def fold(key: str) -> str:
     return re.sub(r"[\s\0_-]", "", unicodedata.normalize("NFKC", key).casefold())
 
 
-def member_path(path: str, key: str) -> str:
-    return f"{path}.{key}" if _PLAIN_KEY.fullmatch(key) else f"{path}[{json.dumps(key)}]"
+def member_path(path: str, key: str | int) -> str:
+    is_plain = isinstance(key, str) and _PLAIN_KEY.fullmatch(key)
+    path += f".{key}" if is_plain else f"[{key if isinstance(key, int) else json.dumps(key)}]"
+    return path if len(path) <= MAX_PATH_CHARACTERS else f"{path[:MAX_PATH_CHARACTERS]}..."
 
 
 def quoted(text: str) -> str:

@@ -95,7 +95,7 @@ class Form:
         is_record = isinstance(shape, Record | ByType)
         kept = {}
         for key, member in value.items() if isinstance(value, dict) else enumerate(value):
-            where = member_path(path, key) if isinstance(key, str) else f"{path}[{key}]"
+            where = member_path(path, key)
             field = _field(value, shape, key)
             if field and is_record and self._says_absent(member, field):
                 kept[key] = member

@@ -5,9 +5,9 @@ from typing import Any
 
 from passavant_protocol.cards.document import Object, as_list, as_object
 from passavant_protocol.cards.interfaces import is_before_1_0
-from passavant_protocol.cards.schemas import SCHEME_FIELDS, Shape, json_type
+from passavant_protocol.cards.schemas import SCHEME_FIELDS, json_type
 from passavant_protocol.cards.security import read_requirements, scheme_fields, written_requirements
-from passavant_protocol.cards.spelling import CARD_SHAPES, inner_shapes, known_fields, required_fields
+from passavant_protocol.cards.spelling import CARD_SHAPES, Shapes, inner_shapes, known_fields, required_fields
 from passavant_protocol.endpoints import Endpoint
 
 _SKILL_SHAPES = inner_shapes(known_fields(CARD_SHAPES)["skills"])
@@ -68,7 +68,7 @@ def as_1_0_clients_read(card: Object) -> Object:
     return read
 
 
-def _holder_for_both(holder: Object, shapes: Sequence[Shape]) -> Object:
+def _holder_for_both(holder: Object, shapes: Shapes) -> Object:
     """1.0 servers leave out a required field that is empty, and 0.3 clients insist on it."""
     blanks = {
         name: json_type(shape)() for name, shape in required_fields(shapes).items() if name not in holder

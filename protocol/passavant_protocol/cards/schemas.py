@@ -28,13 +28,13 @@ class Map:
     of: Shape
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Record:
     fields: dict[str, Field]
     one_of: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ByType:
     """One of several records, named by its `type`."""
 

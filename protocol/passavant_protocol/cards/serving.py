@@ -2,22 +2,20 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
 from msgspec.structs import replace
 
 from passavant_protocol.cards.document import CardError, Object, content, fold
 from passavant_protocol.cards.generations import endpoint_fields_0_3, endpoint_fields_1_0
 from passavant_protocol.cards.interfaces import stated_addresses
-from passavant_protocol.cards.schemas import Shape
-from passavant_protocol.cards.spelling import CARD_SHAPES, inner_shapes, known_fields, respelled
+from passavant_protocol.cards.spelling import respelled
+from passavant_protocol.cards.strays import without_stray_addresses
 from passavant_protocol.endpoints import Binding, Endpoint
-from passavant_protocol.strict_json import dumps
 from passavant_protocol.urls import Url
 
 _ADDRESS_FIELDS = ("url", "preferredTransport", "additionalInterfaces", "supportedInterfaces", "signatures")
 _REPLACED_FIELDS = {fold(name) for name in _ADDRESS_FIELDS}
-_SLOT = re.compile(r"/~([2-9]|[1-9][0-9]{1,3})(?=/|$)")
+_SLOT = re.compile(r"/~([2-9]|[1-9][0-9]{1,3})(?=/|\Z)")
 
 
 def route_url(base_url: str, endpoints: Sequence[Endpoint], endpoint: Endpoint) -> str | None:
@@ -43,8 +41,7 @@ def repoint(card: Object, endpoints: Sequence[Endpoint], base_url: str) -> Objec
     routed = [replace(each, url=url) for each in endpoints if (url := route_url(base_url, endpoints, each))]
     if not routed:
         raise CardError("this agent speaks only gRPC, which goes through the proxy door")
-    result: Object = _without_stray_addresses(with_endpoints(card, routed), CARD_SHAPES)
-    return result
+    return without_stray_addresses(with_endpoints(card, routed), endpoints)
 
 
 def confine(card: Object, endpoints: Sequence[Endpoint]) -> Object:
@@ -89,18 +86,3 @@ def with_endpoints(card: Object, endpoints: Sequence[Endpoint]) -> Object:
     if "url" not in stated or fold("supportedInterfaces") in stated:
         result |= endpoint_fields_1_0(endpoints)
     return result
-
-
-def _without_stray_addresses(value: Any, shapes: Sequence[Shape]) -> Any:
-    """Drop each unknown field that holds a URL: a hand-written client may call `a2aEndpoint`."""
-    inner = inner_shapes(shapes)
-    if isinstance(value, list):
-        return [_without_stray_addresses(element, inner) for element in value]
-    fields = {fold(name): field_shapes for name, field_shapes in known_fields(shapes).items()}
-    if not isinstance(value, dict) or not fields:
-        return value
-    return {
-        key: _without_stray_addresses(member, fields.get(fold(key), inner))
-        for key, member in value.items()
-        if inner or fold(key) in fields or b"://" not in dumps(member)
-    }
