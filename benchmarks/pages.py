@@ -21,7 +21,9 @@ from passavant_registry.agents import approvals, drift, forms
 from passavant_registry.manifest.apply import apply_manifest
 from passavant_registry.manifest.plan import Manifest
 from passavant_registry.people.sessions import sign_in_link
-from registry import WORDS, gateway, registry_process, request, write_calls
+from registry import WORDS, cpu, gateway, registry_process, request, write_calls
+
+REQUESTS = 9
 
 
 def paths(task, agents):
@@ -33,8 +35,8 @@ def paths(task, agents):
         "catalogue, last page": f"/agents?page={max(1, agents // 50)}",
         "catalogue, by a word": f"/agents?q={WORDS[0]}",
         "catalogue, by tag": f"/agents?tag={WORDS[0]}",
-        "an agent with a changed card": "/agents/agent-1",
-        "its review": "/agents/agent-1/review",
+        "an agent with a changed card": f"/agents/agent-{agents - 1}",
+        "its review": f"/agents/agent-{agents - 1}/review",
         "traffic": "/traffic",
         "a task's timeline": f"/traffic/timeline?task={task}",
         "gateways": "/gateways",
@@ -42,20 +44,22 @@ def paths(task, agents):
     }
 
 
-def timed(browser, path):
-    samples = []
-    for _ in range(9):
+def timed(browser, process, path):
+    """Milliseconds by the clock, and of the registry's CPU, which other work on the machine disturbs less."""
+    browser.get(path)
+    samples, before = [], cpu(process)
+    for _ in range(REQUESTS):
         began = time.perf_counter()
         browser.get(path).raise_for_status()
         samples.append(time.perf_counter() - began)
-    return statistics.median(samples) * 1e3
+    return statistics.median(samples) * 1e3, (cpu(process) - before) / REQUESTS * 1e3
 
 
 async def main(agents, calls):
     with tempfile.TemporaryDirectory() as folder:
         home = Home(Path(folder))
         registry, results = open_registry(home), []
-        with registry_process(home) as (url, _), httpx.Client(base_url=url, trust_env=False) as browser:
+        with registry_process(home) as (url, process), httpx.Client(base_url=url, trust_env=False) as browser:
             path, _, code = sign_in_link(registry, url).partition("?code=")
             browser.post(path, data={"code": code})
             for numbers, size in ((range(10), 100), (range(10, agents), calls)):
@@ -63,16 +67,18 @@ async def main(agents, calls):
                 assert apply_manifest(registry, OWNER, manifest, approve=True).applied
                 for number in numbers[::100]:  # one in a hundred waits in the inbox
                     approvals.request_agent(registry, OWNER, request(agents + number))
-                drift.refresh_agent(registry, OWNER, "agent-1", forms.Refresh(card=request(1).card))
+                changed = request(numbers[-1])
+                drift.refresh_agent(registry, OWNER, changed.name, forms.Refresh(card=changed.card))
                 async with gateway(registry, home, url) as (log, _):
                     _, task = await write_calls(log, size, numbers.stop)
                 results.append(
-                    {name: timed(browser, path) for name, path in paths(task, numbers.stop).items()}
+                    {name: timed(browser, process, path) for name, path in paths(task, numbers.stop).items()}
                 )
     few, many = results
-    print(f"{'':32}{'10 agents':>12}{f'{agents:,}':>12}{'ratio':>8}")
+    print(f"{'ms':32}{'10 agents':>10}{'CPU':>6}{f'{agents:,}':>10}{'CPU':>6}{'ratio':>8}")
     for name in few:
-        print(f"{name:32}{few[name]:9.1f} ms{many[name]:9.1f} ms{many[name] / few[name]:8.1f}")
+        cells = "".join(f"{clock:10.0f}{spent:6.0f}" for clock, spent in (few[name], many[name]))
+        print(f"{name:32}{cells}{many[name][0] / few[name][0]:8.1f}")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import time
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, or_
+from sqlalchemy import union_all
 from sqlmodel import Session, col, delete, select
 
 from passavant_registry.access.hosts import HostView
@@ -47,9 +47,11 @@ class Dismissal(Form):
 @operation("GET", "/inbox", *EVERY_ROLE)
 def show_inbox(registry: Registry, actor: Actor, limit: Limit = 100) -> Inbox:
     """What waits for a decision, and the destinations that were refused as unknown."""
-    waiting: ColumnElement[bool] = or_(
-        col(AgentRow.pending).is_not(None), has_status(Status.SUSPENDED), has_status(Status.EXPIRED)
-    )
+    pending, lapsed = col(AgentRow.pending) > 0, col(AgentRow.until).between(0, time.time())
+    stopped = col(AgentRow.status).in_([Status.SUSPENDED, Status.EXPIRED])
+    # Every page counts the inbox. Each part of a union uses its index, where an OR would read every agent.
+    candidates = union_all(*(select(AgentRow.name).where(part) for part in (pending, lapsed, stopped)))
+    waiting = col(AgentRow.name).in_(candidates) & (pending | stopped | has_status(Status.EXPIRED))
     with registry.database.read() as session:
         agents = page(session, [waiting], limit)
         asked = select(RevisionRow.agent).where(
