@@ -14,6 +14,7 @@ from passavant_protocol.strict_json import loads_unambiguous
 type Object = dict[str, Any]
 
 MAX_CARD_BYTES = 1 << 20  # real cards stay under 100 KB
+MAX_OBJECTS = 25_000  # each costs far more to check than the two bytes that it can take
 MAX_PATH_CHARACTERS = 200  # else one long key would be copied into the path of everything under it
 
 _PLAIN_KEY = re.compile(r"[A-Za-z0-9_$@-]+")
@@ -40,7 +41,15 @@ def parse_object(data: bytes, subject: str) -> Object:
         raise CardError(f"{subject} can't be read: {error}") from None
     if not isinstance(document, dict):
         raise CardError(f"{subject} is not a JSON object")
+    if _count_objects(document) > MAX_OBJECTS:
+        raise CardError(f"{subject} has more than {MAX_OBJECTS:,} JSON objects")
     return document
+
+
+def _count_objects(value: Any) -> int:
+    if isinstance(value, dict):
+        return 1 + sum(map(_count_objects, value.values()))
+    return sum(map(_count_objects, as_list(value)))
 
 
 def content(card: Object) -> Object:

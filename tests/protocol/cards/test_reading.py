@@ -65,6 +65,7 @@ def test_the_text_false_is_not_true():
         (b'{"a": {"b": 1, "b": 1}}', "duplicate key"),
         (b"[" * 100_000, "nested more than"),
         (b" " * (1 << 20) + b"{}", "over 1,048,576 bytes"),
+        (encoded(card_1_0(skills=[{}] * 25_000)), "more than 25,000 JSON objects"),
         (encoded({"agentCard": card_1_0()}), "no `name`"),
         (encoded(without(card_0_3(a2aEndpoint=UPSTREAM), "url")), "no `url`"),
         (encoded(card_0_3(skills=["quote"])), r"skills\[0\] is not an object"),
