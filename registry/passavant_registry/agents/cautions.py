@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 
 from publicsuffix2 import get_sld
-from sqlmodel import Session, select
+from sqlmodel import Session, col, or_, select
 
 from passavant_net.addresses import literal
 from passavant_policies.snapshot import Agent
@@ -13,7 +13,7 @@ from passavant_protocol.cards import Card, parse_card
 from passavant_protocol.urls import Url
 from passavant_registry.agents.forms import Terms
 from passavant_registry.agents.lifecycle import Status
-from passavant_registry.agents.likeness import alike, skeleton
+from passavant_registry.agents.likeness import alike, patterns, skeleton
 from passavant_registry.agents.views import Caution, Risk
 from passavant_registry.hidden import is_hidden
 from passavant_registry.store.tables import AgentRow, CallerRow
@@ -82,8 +82,10 @@ def _on_addresses(grant: Agent) -> Found:
 
 def _on_name(session: Session, name: str, card: Card) -> Found:
     own = {skeleton(name), skeleton(card.name)}
-    approved = select(AgentRow.name, AgentRow.skeleton, AgentRow.title_skeleton).where(
-        AgentRow.status == Status.APPROVED, AgentRow.name != name
+    columns = col(AgentRow.skeleton), col(AgentRow.title_skeleton)
+    near = or_(*(column.like(pattern) for mine in own for pattern in patterns(mine) for column in columns))
+    approved = select(AgentRow.name, *columns).where(
+        AgentRow.status == Status.APPROVED, AgentRow.name != name, near
     )
     similar = [
         other

@@ -8,6 +8,7 @@ from os.path import commonprefix
 _CAPITALS = str.maketrans("ΗΝΥΜ", "HNYM")
 _LOOKS_LIKE = str.maketrans("авеіјкмнорстухѕԁԛԝһӏαβεζικνορτυχɡıi", "abeljkmhopctyxsdqwhlabezlkvoptuxgll")
 _DIGITS = str.maketrans("015", "ols")
+_PATTERN_CHARACTERS, _PATTERN_DIGITS = 100, 4  # a card's name may be long, and each % can multiply the work
 _SHORTEST_WITH_TYPO = 6  # among shorter names, one letter's difference is usually meant
 
 
@@ -17,6 +18,14 @@ def skeleton(name: str) -> str:
     glance = "".join(filter(str.isalnum, plain)).replace("rn", "m").replace("vv", "w")
     word = glance.rstrip("0123456789")  # a number at the end is read as one
     return word.translate(_DIGITS) + glance[len(word) :]
+
+
+def patterns(seen: str) -> tuple[str, str]:
+    """SQL patterns, one of which fits whatever is alike: a slip spares one half, and every digit."""
+    half = min(len(seen) // 2, _PATTERN_CHARACTERS)
+    start, end = seen[:half], seen[half + 1 :]
+    digits = "".join(f"{digit}%" for digit in re.findall(r"\d", end)[:_PATTERN_DIGITS])
+    return f"{start}%{digits}", f"%{end[-_PATTERN_CHARACTERS:]}"
 
 
 def alike(one: str, other: str) -> bool:
