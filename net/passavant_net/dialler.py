@@ -5,13 +5,12 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple, Self
 
-import aiohttp
 from yarl import URL
 
+from passavant_net.connections import Connections, Reply
 from passavant_net.errors import DIAL_FAILURES, Cause, DialError, explain
 from passavant_net.proxy import Proxy
 from passavant_net.reach import Reach
-from passavant_net.session import new_session
 from passavant_net.sockets import Resolver, Sockets, system_resolver
 
 
@@ -35,16 +34,10 @@ class Dialler:
     ) -> None:
         corporate = Proxy(proxy, no_proxy) if proxy else None
         self._sockets = Sockets(resolver or system_resolver, corporate, set(own_listeners), connect_timeout)
-        self._sessions: dict[Reach, aiohttp.ClientSession] = {}
+        self.connections = Connections(self._sockets)
 
     def add_listener(self, host: str, port: int) -> None:
         self._sockets.own_listeners.add((host, port))
-
-    def session(self, reach: Reach) -> aiohttp.ClientSession:
-        """A pool of its own for each reach, so that no connection outlives the rules it was checked by."""
-        if reach not in self._sessions:
-            self._sessions[reach] = new_session(self._sockets, reach)
-        return self._sessions[reach]
 
     def proxy_for(self, host: str) -> str | None:
         """The proxy's URL, with its credentials, if this host is reached through it."""
@@ -81,22 +74,30 @@ class Dialler:
         """One whole reply of at most `limit` bytes, with any status but a redirect."""
         headers = {"User-Agent": "passavant", "Accept-Encoding": "identity", **(headers or {})}
         try:
-            # Static hosts compress whatever was asked for. The limit counts inflated bytes.
-            request = self.session(reach).request(
-                method, url, headers=headers, data=data, auto_decompress=True
-            )
-            async with asyncio.timeout(timeout), request as reply:
-                if 300 <= reply.status < 400:
-                    raise _redirected(reply)
-                return Fetched(reply.status, reply.headers, await _read(reply, limit))
+            address = URL(url)
+            if (
+                address.scheme not in ("http", "https")
+                or not address.raw_host
+                or not address.port
+                or address.user
+            ):
+                raise DialError(Cause.ADDRESS_REFUSED, "the address is not a valid http(s) URL")
+            origin, target = (address.scheme, address.raw_host, address.port), address.raw_path_qs
+            async with asyncio.timeout(timeout):
+                # Static hosts compress whatever was asked for. The limit counts inflated bytes.
+                with await self.connections.request(
+                    origin, reach, method, target, headers, data or b"", inflate=True
+                ) as reply:
+                    if 300 <= reply.status < 400:
+                        raise _redirected(address, reply)
+                    return Fetched(reply.status, reply.headers, await _read(reply, limit))
         except DIAL_FAILURES as error:
             raise explain(error) from None
         except ValueError:
             raise DialError(Cause.SETTINGS, "the URL or a header can't be sent as it is written") from None
 
     async def close(self) -> None:
-        while self._sessions:
-            await self._sessions.popitem()[1].close()
+        self.connections.close()
 
     async def __aenter__(self) -> Self:
         return self
@@ -105,7 +106,7 @@ class Dialler:
         await self.close()
 
 
-async def _read(reply: aiohttp.ClientResponse, limit: int) -> bytes:
+async def _read(reply: Reply, limit: int) -> bytes:
     body = bytearray()
     async for chunk in reply.content.iter_any():
         body += chunk
@@ -114,9 +115,9 @@ async def _read(reply: aiohttp.ClientResponse, limit: int) -> bytes:
     return bytes(body)
 
 
-def _redirected(reply: aiohttp.ClientResponse) -> DialError:
+def _redirected(address: URL, reply: Reply) -> DialError:
     where = ""
     with suppress(KeyError, ValueError):
-        where = f" to {str(reply.url.join(URL(reply.headers['Location'])).origin())!a}"
+        where = f" to {str(address.join(URL(reply.headers['Location'])).origin())!a}"
     text = f"the reply is a redirect ({reply.status}){where}, which is never followed: give the final URL"
     return DialError(Cause.REDIRECT, text, maybe_sent=True)

@@ -23,8 +23,7 @@ class Cause(StrEnum):
     SETTINGS = "settings"
 
 
-# As a ClientError it passes through aiohttp unwrapped.
-class DialError(aiohttp.ClientError, OSError):
+class DialError(OSError):
     """Its text names at most a host and a port: paths, queries and replies may hold secrets."""
 
     def __init__(self, cause: Cause, text: str, *, maybe_sent: bool = False) -> None:
@@ -41,11 +40,9 @@ def explain(error: BaseException) -> DialError:
     match error:
         case DialError():
             return error
-        case aiohttp.InvalidURL() | aiohttp.NonHttpUrlClientError():
-            return DialError(Cause.ADDRESS_REFUSED, "the address is not a valid http(s) URL")
         case TimeoutError():
             return DialError(Cause.TIMEOUT, "timed out waiting for the reply", maybe_sent=True)
-        case aiohttp.ClientResponseError() | aiohttp.ClientPayloadError() | HttpProcessingError():
+        case aiohttp.ClientPayloadError() | HttpProcessingError():
             return DialError(Cause.BROKEN_REPLY, "the reply is cut short or is not HTTP", maybe_sent=True)
     # Under TLS 1.3 a server turns a client certificate down only after the handshake.
     if isinstance(tls := error.__cause__ or error, ssl.SSLError):

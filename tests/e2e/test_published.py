@@ -191,10 +191,12 @@ def test_a_reply_that_cannot_be_read_does_not_leave(line):
         return web.Response(status=500, text=f"Traceback: no customer {EMAIL}")
 
     line.agent.answer = crash
-    assert reason_of(reply := line.send("Hello")) == "broken_reply"
+    reply = line.send("Hello")
+    assert reason_of(reply) == "broken_reply"
     assert_clean(reply.content)
     line.agent.go_away()
-    assert reason_of(reply := line.send("Hello")) == "unreachable"
+    reply = line.send("Hello")
+    assert reason_of(reply) == "unreachable"
     assert str(line.agent.port) not in reply.json()["error"]["message"]
 
 

@@ -90,11 +90,33 @@ async def failure(attempt):
     return error
 
 
-async def test_a_session_adds_no_header_keeps_no_cookie_and_reuses_its_connection(dialler, serve):
+def get(dialler, server, headers=None):
+    origin = ("http", "agent.test", server.port)
+    return dialler.connections.request(origin, PRIVATE, "GET", "/path?key=hunter2", headers or {})
+
+
+@pytest.mark.parametrize("headers", [{"A": "x\r\nB: y"}, {"A\r\nB": "y"}, {"A": "x\0"}])
+async def test_a_header_cannot_add_a_line(dialler, serve, headers):
+    server = await serve()
+    assert (await failure(get(dialler, server, headers))).cause is Cause.SETTINGS
+    assert not server.connections
+
+
+async def test_an_interim_reply_is_passed_over_and_an_unread_one_never_reaches_the_next_call(dialler, serve):
+    half = b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nhalf"
+    server = await serve(b"HTTP/1.1 103 Early Hints\r\n\r\n" + half, OK)
+    with await get(dialler, server) as reply:
+        assert reply.status == 200
+    with await get(dialler, server) as reply:
+        assert not (await reply.content.readany()).startswith(b"HTTP")
+    assert len(server.connections) == 2
+
+
+async def test_a_request_adds_no_header_keeps_no_cookie_and_reuses_its_connection(dialler, serve):
     server = await serve()
     for _ in range(2):
-        async with dialler.session(PRIVATE).get(server.url) as reply:
-            assert await reply.read() == b"ok"
+        with await get(dialler, server) as reply:
+            assert await reply.content.read() == b"ok"
     assert (
         server.requests == [f"GET /path?key=hunter2 HTTP/1.1\r\nHost: agent.test:{server.port}\r\n\r\n"] * 2
     )
@@ -158,7 +180,7 @@ async def test_a_redirect_is_never_followed(dialler, serve):
     elsewhere = await serve()
     head = f"HTTP/1.1 307 Moved\r\nLocation: {elsewhere.url}\r\nContent-Length: 0\r\n\r\n"
     server = await serve(head.encode())
-    async with dialler.session(PRIVATE).get(server.url) as reply:
+    with await get(dialler, server) as reply:
         assert reply.status == 307
     error = await failure(dialler.fetch(server.url, PRIVATE))
     assert error.cause is Cause.REDIRECT
@@ -169,7 +191,7 @@ async def test_a_redirect_is_never_followed(dialler, serve):
 async def test_a_request_is_not_sent_again_when_the_connection_drops(dialler, serve):
     server = await serve(OK, None, OK)
     await dialler.fetch(server.url, PRIVATE)
-    error = await failure(dialler.session(PRIVATE).get(server.url))
+    error = await failure(get(dialler, server))
     assert (error.cause, error.maybe_sent, len(server.requests)) == (Cause.CONNECTION, True, 2)
 
 
@@ -182,13 +204,13 @@ async def test_its_own_listeners_are_no_destination(dialler, serve, bound):
     assert (await dialler.fetch(other.url, PRIVATE)).status == 200
 
 
-async def test_a_fetch_is_limited_in_inflated_size_and_a_session_inflates_nothing(dialler, serve):
+async def test_a_fetch_is_limited_in_inflated_size_and_a_request_inflates_nothing(dialler, serve):
     packed = gzip.compress(bytes(5_000_000))
     head = b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: %d\r\n\r\n" % len(packed)
     server = await serve(head + packed)
     assert (await failure(dialler.fetch(server.url, PRIVATE))).cause is Cause.TOO_LARGE
-    async with dialler.session(PRIVATE).get(server.url) as reply:
-        assert await reply.read() == packed
+    with await get(dialler, server) as reply:
+        assert await reply.content.read() == packed
 
 
 async def test_each_failure_names_its_cause_and_whether_the_request_may_have_left(dialler, serve):

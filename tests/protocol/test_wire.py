@@ -1,4 +1,5 @@
 import json
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
@@ -23,7 +24,7 @@ def test_events_are_the_same_however_the_stream_is_framed_and_cut(events, end, c
     reader, cuts = sse.EventReader(), [0, *sorted(cuts), len(stream) + 200]
     blocks = [
         block
-        for start, stop in zip(cuts, cuts[1:], strict=False)
+        for start, stop in pairwise(cuts)
         if stream[start:stop]
         for block in reader.feed(stream[start:stop])
     ]

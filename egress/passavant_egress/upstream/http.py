@@ -4,10 +4,10 @@ import asyncio
 from typing import Any
 
 import aiohttp
-from yarl import URL
 
 from passavant_egress.refusal import Reason, Refusal
 from passavant_egress.upstream.relay import Relay
+from passavant_net import Connections, Reach, Reply
 from passavant_protocol import sse
 from passavant_protocol.errors import WireError
 from passavant_protocol.http import MAX_BODY_BYTES, Headers, Request, Response, TooLarge, inflate, media_type
@@ -23,18 +23,18 @@ _NOT_RELAYED = frozenset(
 )
 
 
-async def exchange(session: aiohttp.ClientSession, url: Url, request: Request, relay: Relay) -> None:
-    path = url.path.removesuffix("/") + request.path if request.path else url.path
-    query = "&".join(filter(None, (url.query, request.query)))
-    address = URL(f"{url.origin}{path}?{query}" if query else f"{url.origin}{path}", encoded=True)
+async def exchange(connections: Connections, reach: Reach, url: Url, request: Request, relay: Relay) -> None:
+    target = url.path.removesuffix("/") + request.path if request.path else url.path
+    if url.query or request.query:
+        target += "?" + "&".join(filter(None, (url.query, request.query)))
     request.headers["accept-encoding"] = "identity"
-    async with session.request(
-        request.method, address, data=request.body or None, headers=request.headers
+    with await connections.request(
+        url.origin, reach, request.method, target, request.headers, request.body
     ) as reply:
         relay.heard(reply.status)
-        if 300 <= reply.status < 400:
+        if reply.status == 101 or 300 <= reply.status < 400:
             raise Refusal(Reason.REDIRECTED, f"the agent answered with a redirect ({reply.status})")
-        phrase = reply.reason or ""
+        phrase = reply.reason
         head = Response(reply.status, _relayed(reply), phrase=phrase if phrase.isascii() else "")
         encoding = reply.headers.get("content-encoding", "")
         if relay.editor:
@@ -47,7 +47,7 @@ async def exchange(session: aiohttp.ClientSession, url: Url, request: Request, r
             raise WireError("it is a compressed event stream, which was not asked for")
 
 
-def _relayed(reply: aiohttp.ClientResponse) -> Headers:
+def _relayed(reply: Reply) -> Headers:
     return [
         (name, value)
         for name, value in reply.headers.items()

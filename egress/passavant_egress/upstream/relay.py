@@ -3,13 +3,14 @@
 import time
 from typing import Any, Protocol
 
-from passavant_audit.evidence import MAX_BODY_BYTES
 from passavant_egress.doors import Outlet
 from passavant_protocol.endpoints import Binding
 from passavant_protocol.errors import WireError
 from passavant_protocol.http import Headers, Response
 from passavant_protocol.refusals import Form, Why, grpc_trailers
 from passavant_protocol.replies import Progress
+
+MAX_KEPT_OF_A_STREAM = 2**20
 
 
 class Editor(Protocol):
@@ -30,8 +31,7 @@ class Relay:
         self.verdict: Headers = []
         self.editor: Editor | None = None
         self.progress = Progress()
-        self.kept: list[bytes] = []  # for the evidence store
-        self._room = MAX_BODY_BYTES
+        self.kept, self.cut = bytearray(), False  # for the evidence store
         self.status = 0
         self.first_byte = 0.0
         self._begun = self._is_events = self._ended = False
@@ -40,9 +40,10 @@ class Relay:
         self.status, self.first_byte = status, time.perf_counter()
 
     def keep(self, piece: bytes) -> None:
-        if self._room >= 0:
-            self._room -= len(piece)
-            self.kept.append(piece)
+        # The first piece may be a whole reply. Thousands of open streams must not each hoard as much.
+        self.cut |= bool(self.kept) and len(self.kept) + len(piece) > MAX_KEPT_OF_A_STREAM
+        if not self.cut:
+            self.kept += piece
 
     async def read(self, payload: Any, as_sent: bytes) -> list[Any] | None:
         """Follow one payload (None if it can't be parsed), and give what to send in its place, if anything."""
