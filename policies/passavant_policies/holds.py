@@ -64,6 +64,7 @@ class Result(msgspec.Struct, kw_only=True):
 
     task: str = ""  # the agent's own ids
     context: str = ""
+    logged_task: str = ""  # as the log has it
     message: bytes = b""  # JSON, fit for the caller: the answer of an agent that made no task
     trouble: str = ""
 

@@ -24,7 +24,7 @@ class Aliases(NamedTuple):
         return Aliases(*({new: old for old, new in ids.items()} for ids in self))
 
     def swap_call(self, call: Call) -> None:
-        for tree in (*call.body, call.query):
+        for tree in (*call.body, call.query, call.path):
             self.swap(tree)
         call.protobuf = None
         if call.binding is Binding.REST:

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import signal
+from base64 import b64encode
 from contextlib import suppress
 from urllib.parse import urlsplit
 
@@ -124,7 +125,8 @@ def test_the_story_is_told_by_either_id(held):
             step["entry"].get("action") or step["entry"]["verdict"] for step in steps
         }
 
-    assert eventually(lambda: told(task)) == {"held", "hold.place", "hold.read", "hold.release", "allowed"}
+    acts = {"hold.place", "hold.read", "hold.release", "hold.send"}
+    assert eventually(lambda: told(task)) == {"held", "allowed", *acts}
     assert told(remote["id"]) == told(task)
     assert f"hold.release  {task}" in gateway("audit", "show", remote["id"]).stdout
     assert EMAIL not in json.dumps(gateway.entries())
@@ -253,6 +255,8 @@ def test_a_remote_callers_result_is_screened_and_its_task_is_its_own(gateway, ag
         reviewer.send_on(gateway, task)
         assert re.fullmatch(r"Ask \[EMAIL_\w+\]", status(line, task)[1])
         assert reason_of(other.post(rpc("GetTask", id=task))) == "not_yours"
+    assert line.client.get(f"{line.rest_url}/tasks/{task}").json()["result"]["id"] == task
+    assert agent.received[-1].target == f"/rest/tasks/{TASK['id']}"
 
 
 def test_a_registered_callback_is_told_of_a_rejection(gateway, agent, receiver):
@@ -348,3 +352,22 @@ def test_the_commands_list_show_release_and_reject(held):
     assert gateway(*shown.stderr.removeprefix("Next: passavant ").split()).stdout == f"{first}: released\n"
     assert gateway("hold", "reject", second).stdout == f"{second}: rejected\n"
     assert "no longer waits" in gateway("hold", "release", second, status=1).stderr
+
+
+def test_a_file_larger_than_the_registrys_other_requests_is_held_and_sent_whole(held):
+    content = b64encode(b"Rates held steady through the quarter.\n" * 180_000).decode()
+    file = {"raw": content, "filename": "notes.txt", "mediaType": "text/plain"}
+    task = held.send(EMAIL, file).json()["result"]["task"]["id"]
+    assert reviewer.read(held.gateway, task).message.parts[1].content == content
+    assert reviewer.send_on(held.gateway, task) == "sent"
+    assert held.agent.received[0].json["params"]["message"]["parts"][1] == file
+
+
+@pytest.mark.parametrize("params", [{}, {"message": "Hello"}, {"message": {"parts": 3}, "configuration": 4}])
+def test_a_malformed_send_is_refused_or_held_but_never_a_fault(held, params):
+    held.gateway.publish(reviewer.HOLD_EVERY_MESSAGE)
+    reply = held.post(rpc(**params))
+    if "configuration" not in params:
+        held.assert_refused(reply, "malformed")
+    else:
+        assert '"parts": 3' in reviewer.read(held.gateway, reply.json()["result"]["task"]["id"]).message.rest

@@ -32,12 +32,14 @@ async def deliver(line: Line, hold: Hold, parcel: Parcel) -> Result:
     except ErrandFailed as failure:
         return Result(trouble=failure.why.message)
     progress = delivery.relay.progress
-    task, context = str(progress.task_id or ""), str(progress.context_id or "")
-    if state_of(answer) and task:
-        return Result(task=task, context=context)
+    result = Result(task=str(progress.task_id or ""), context=str(progress.context_id or ""))
     if parts_of(answer):
-        return Result(task=task, context=context, message=dumps(answer))
-    return Result(trouble=f"{hold.agent} answered with neither a task nor a message")
+        result.message = dumps(answer)
+    elif not (state_of(answer) and result.task):
+        return Result(trouble=f"{hold.agent} answered with neither a task nor a message")
+    if result.task and delivery.outcome:
+        result.logged_task = delivery.outcome.task_id
+    return result
 
 
 class _Delivery(Errand):

@@ -115,6 +115,8 @@ def report(registry: Registry, gateway: str, report: Report) -> Hold:
                 keep_notes(vault, row, msgspec.structs.replace(notes, result=report.result))
             end(change, vault, row, report.result.state)
             row.owed = False
+            if not report.result.trouble:
+                change.record("hold.send", row.id, task=report.result.logged_task[:256])
         return hold_of(vault, row)
 
 

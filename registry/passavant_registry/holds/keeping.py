@@ -3,14 +3,16 @@
 import time
 
 import msgspec
-from sqlmodel import col, delete, or_, select
+from sqlmodel import Session, col, delete, or_, select
 
 from passavant_policies.holds import OPEN, UNCLAIMED, Hold, Notes, Parcel, State
 from passavant_registry.actors import SCHEDULE
+from passavant_registry.history import act_view
 from passavant_registry.holds.tables import HoldRow
 from passavant_registry.records.tables import VaultRow
 from passavant_registry.records.vault import Vault
 from passavant_registry.registry import Change, Registry
+from passavant_registry.store.tables import ActRow
 
 PURPOSE = "hold"
 
@@ -49,6 +51,14 @@ def end(change: Change, vault: Vault, row: HoldRow, state: State, reason: str = 
     row.state, row.owed = state, True
     if state in _ACTS:
         change.record(_ACTS[state], row.id, reason, caller=row.caller, agent=row.agent)
+
+
+def same_task(session: Session, term: str) -> set[str]:
+    """The ids that the log has for one task: the agent's, and that of each hold whose message went to it."""
+    sent = map(act_view, session.exec(select(ActRow).where(ActRow.action == "hold.send")))
+    tasks = {act.subject: str(act.details["task"]) for act in sent if act.details["task"]}
+    task = tasks.get(term, term)
+    return {task, *(hold for hold in tasks if tasks[hold] == task)}
 
 
 def end_lapsed(registry: Registry) -> bool:

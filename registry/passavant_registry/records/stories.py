@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from sqlmodel import Session
 
-from passavant_audit.entries import Act, Entry, Intent
+from passavant_audit.entries import Act, Intent
 from passavant_audit.errors import ProofError
 from passavant_audit.leaves import decode
 from passavant_audit.selection import Selection
@@ -18,6 +18,7 @@ from passavant_policies.holds import HELD_ID
 from passavant_registry.actors import Actor
 from passavant_registry.audit_sources import StoredLog, stored_logs
 from passavant_registry.errors import NotFound
+from passavant_registry.holds.keeping import same_task
 from passavant_registry.models import Form
 from passavant_registry.operations import operation
 from passavant_registry.records.scope import Term
@@ -59,7 +60,8 @@ def with_acts(logs: list[StoredLog], calls: Iterable[Call]) -> list[Step]:
         for call in calls
     }
     entries = {*steps, *(f"{step.log}:{step.outcome.index}" for step in steps.values() if step.outcome)}
-    entries |= _held(step.entry for step in steps.values())
+    tasks = (step.entry.task_id for step in steps.values() if isinstance(step.entry, Intent))
+    entries.update(filter(HELD_ID.fullmatch, tasks))
     warrants, about = dict[tuple[str, object], list[Warrant]](), []
     for step in acts_of(logs) if steps else ():
         if isinstance(act := step.entry, Act):
@@ -84,7 +86,9 @@ def _in_force(warrants: list[Warrant], time: float) -> Warrant | None:
 def _calls(session: Session, logs: list[StoredLog], term: str) -> Iterator[Call]:
     calls, (log, index) = Calls(session), entry_at(logs, term)
     found = [call] if log and log.row and log.row.id and (call := calls.at(log.row.id, index)) else []
-    for selection in (Selection(task=term), Selection(context=term), Selection(trace=term.lower())):
+    for task in same_task(session, term) if term and not log else ():
+        found += islice(calls.matching(Selection(task=task)), MAX_STEPS)
+    for selection in (Selection(context=term), Selection(trace=term.lower())):
         if term and not (found or log):
             found = list(islice(calls.matching(selection), MAX_STEPS))
     for call in found:
@@ -95,10 +99,6 @@ def _calls(session: Session, logs: list[StoredLog], term: str) -> Iterator[Call]
             and (request := calls.at(call.log.id, call.intent.answers))
         ):
             yield request
-
-
-def _held(entries: Iterable[Entry]) -> set[str]:
-    return {each.task_id for each in entries if isinstance(each, Intent) and HELD_ID.fullmatch(each.task_id)}
 
 
 def _act_at(logs: list[StoredLog], term: str) -> list[Step]:

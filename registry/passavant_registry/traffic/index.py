@@ -93,6 +93,8 @@ def _read(start: int, leaves: list[bytes]) -> tuple[dict[int, Intent], dict[int,
 def _count(database: Database, session: Session, intents: list[Intent]) -> None:
     # An approved card is served by the gateway itself, and a reply belongs to a call that is counted.
     counted = (i for i in intents if not i.returning and (i.method != "card" or i.reason))
+    # A caller that asks after a held message adds no other.
+    counted = (i for i in counted if i.verdict != "held" or i.operation in ("send", "stream"))
     calls = Counter((intent.time // HOUR, intent.verdict) for intent in counted)
     flows: dict[tuple[float, str, str, str], int] = {}
     for intent in intents:
