@@ -1,5 +1,7 @@
 """The `passavant` command. Exit status: 0 yes, 1 no, 2 wrong use."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -19,6 +21,9 @@ for family in (demo, serve, proxying, control, card, policy, scan, audit):
 
 
 def main() -> None:
+    # Most of a short command is imports, whose objects the collector would scan again and again, and at exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except (PassavantError, OSError) as error:

@@ -8,8 +8,7 @@ import msgspec
 
 from passavant_egress.link import Link
 from passavant_egress.refusal import Reason, Refusal
-from passavant_policies.conversations import Standing, Visit
-from passavant_policies.rewrite import Original
+from passavant_policies.conversations import Original, Standing, Visit
 from passavant_policies.snapshot import Party
 from passavant_protocol.errors import PassavantError
 

@@ -7,8 +7,9 @@ import msgspec
 
 from passavant_egress.callbacks import LIFE_SECONDS, Callback, Sealed
 from passavant_egress.directory import Route, Target, unknown
+from passavant_policies.conversations import Original
 from passavant_policies.judge import Verdict, judge, walk_call
-from passavant_policies.rewrite import Original, StandIns
+from passavant_policies.rewrite import StandIns
 from passavant_policies.rules import rules_for
 from passavant_policies.snapshot import CredentialSlot, Party, Policy
 from passavant_protocol.aliases import Aliases

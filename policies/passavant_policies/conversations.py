@@ -1,8 +1,15 @@
 """What a gateway and its registry say about a conversation: whose it is, and what its tokens stand for."""
 
+from typing import NamedTuple
+
 import msgspec
 
-from passavant_policies.rewrite import Original
+
+class Original(NamedTuple):
+    """What a token stands for."""
+
+    text: str
+    is_number: bool = False
 
 
 class Visit(msgspec.Struct, kw_only=True):

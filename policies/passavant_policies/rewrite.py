@@ -5,10 +5,10 @@ from base64 import b32encode
 from collections import defaultdict
 from collections.abc import Sequence
 from hashlib import blake2s
-from typing import NamedTuple
 
 from passavant_policies.attachments import Attachment
 from passavant_policies.classes import DataClass
+from passavant_policies.conversations import Original
 from passavant_policies.findings import Remedy
 from passavant_policies.inspect import Inspection
 from passavant_policies.pieces import Hit
@@ -23,11 +23,6 @@ _KNOWN_BY_LAST_FOUR = {
 
 
 TOKEN = re.compile(r"\[[A-Z][A-Z0-9_]{0,63}_[a-z2-7]{8}\]")
-
-
-class Original(NamedTuple):
-    text: str
-    is_number: bool = False
 
 
 class StandIns:

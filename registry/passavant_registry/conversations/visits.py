@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import msgspec
 from sqlmodel import Session, col, delete, select
 
-from passavant_policies.conversations import Standing, Visit
-from passavant_policies.rewrite import Original
+from passavant_policies.conversations import Original, Standing, Visit
 from passavant_registry.conversations.tables import ConversationRow, NameRow
 from passavant_registry.errors import Invalid
 from passavant_registry.records.vault import Vault

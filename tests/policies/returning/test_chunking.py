@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from passavant_policies.conversations import Original
 from passavant_policies.returning.chunks import Chunks
 from passavant_policies.returning.restore import Restorer
 from passavant_policies.returning.screen import Screen
-from passavant_policies.rewrite import Original
 from passavant_policies.snapshot import Party, Policy
 from tests.support.events import chunk, status, text_in
 
