@@ -2,6 +2,9 @@
 
 import msgspec
 
+# "uninspected" is a passthrough connection.
+VERDICTS = ("allowed", "redacted", "refused", "held", "monitored", "uninspected")
+
 
 class Base(msgspec.Struct, kw_only=True, omit_defaults=True, tag_field="kind", gc=False):
     index: int = -1  # its place in the log, which fills it in
@@ -24,8 +27,7 @@ class Intent(Base, tag="intent"):
 
     door: str
     caller: str
-    # "allowed", "redacted", "refused", "held", "monitored" or "uninspected" (a passthrough connection)
-    verdict: str
+    verdict: str  # one of VERDICTS
     reason: str = ""  # why it was refused, from a closed set
     agent: str = ""
     # "reply" or "push" if it is the agent that sends, and the caller that receives.

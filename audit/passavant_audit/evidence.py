@@ -41,12 +41,17 @@ class Item(msgspec.Struct, array_like=True, gc=False):
 
 class Block(msgspec.Struct, frozen=True):
     recipient: bytes  # the registry's X25519 key
-    sender: bytes  # a key made for this block, and so its id
+    sender: bytes  # a key made for this block
     time: float
     first: int  # the lowest and highest index in it
     last: int
     items: bytes  # empty if there was no room for them
     disclosures: bytes  # the items that disclose a value, less their bodies: all that the ledger has to open
+
+    @property
+    def id(self) -> bytes:
+        """Not `sender` itself: with the registry's key, that would open the block after its erasure."""
+        return sha256(self.sender).digest()
 
 
 def digest_of(salt: bytes, body: bytes) -> bytes:
@@ -132,7 +137,7 @@ class Spool:
         draft = self._folder / "draft"
         draft.touch(mode=0o600)
         size = draft.write_bytes(msgspec.msgpack.encode(block))
-        return draft.replace(self._folder / f"{block.first:016d}-{block.sender[:8].hex()}.block"), size
+        return draft.replace(self._folder / f"{block.first:016d}-{block.id[:8].hex()}.block"), size
 
     def files(self) -> list[Path]:
         return sorted(self._folder.glob("*.block"))

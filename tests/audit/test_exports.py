@@ -9,14 +9,13 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 from ocsf_json_schema import OcsfJsonSchemaEmbedded, get_ocsf_schema
 
-from passavant_audit.entries import Act, Finding, Outcome
+from passavant_audit.entries import VERDICTS, Act, Finding, Outcome
 from passavant_audit.exports import records, table
 from passavant_audit.exports.records import FORMATS, export
 from passavant_audit.selection import Selection
 from tests.audit.helpers import intent, write
 
 FINDING = Finding("EMAIL", "message.parts.text", "redact", ("redact-everywhere",), 2)
-VERDICTS = ("allowed", "redacted", "refused", "held", "monitored", "uninspected", "of a later release")
 
 
 @pytest.fixture
@@ -34,6 +33,7 @@ def log(logs):
             Outcome(99, "replied"),
             intent(returning="push", caller="", agent="", reason="secret"),
             *(intent(verdict=verdict) for verdict in VERDICTS),
+            intent(verdict="of a later release", time=1e308),
         ],
     )
 
@@ -48,7 +48,7 @@ def test_a_filter_takes_a_call_s_intent_and_outcome_together(log, monkeypatch, r
     monkeypatch.setattr(records, "_OPEN_CALLS", remembered)
     for fields in ({"task": "t1"}, {"context": "c1"}, {"data_class": "EMAIL"}, {"before": 1e9 + 1}):
         assert indexes(log, **fields) == [0, 2], fields
-    assert indexes(log, since=2e9) == [1, 3]
+    assert indexes(log, since=2e9, before=3e9) == [1, 3]
     assert indexes(log, cursor={log.name: 2}, trace="ab" * 16) == [2]
 
 

@@ -37,7 +37,7 @@ def line(log: str, leaf: bytes, entry: Entry, intent: Intent | None) -> bytes:
         "activity_id": 99,
         "activity_name": operation,
         "type_uid": 600399,
-        "time": int(entry.time * 1000),
+        "time": int(entry.time * 1000) if 0 <= entry.time < 1e11 else 0,
         "severity_id": 1,
         "status_id": _SUCCESS,
         "metadata": metadata,

@@ -22,6 +22,7 @@ from passavant_registry.records.vault import Vault
 from passavant_registry.registry import Registry
 
 _RECORDS_AT_ONCE = 50
+_PASSES = 5  # past this, the value is arriving anew
 
 
 class Erasure(Reasoned):
@@ -104,9 +105,10 @@ class _Sweep:
 
     def other_records(self) -> None:
         """A record may be copied to a new one while this looks, so it looks until it finds none."""
-        while found := list(self._others_with_value()):
+        for _ in range(_PASSES):
+            found = list(self._others_with_value())
             self.destroyed.update(purpose for _, purpose in found)
-            if not self._confirmed:
+            if not (found and self._confirmed):
                 return
             with self._registry.database.write() as session:
                 vault = Vault(self._registry, session)
@@ -142,7 +144,7 @@ class _Sweep:
             doomed = {
                 item.digest for item in found if self._goes("evidence", holds.covering(row.log, item.index))
             }
-            if self._confirmed and (current := change.session.get(EvidenceRow, row.sender)):
+            if self._confirmed and (current := change.session.get(EvidenceRow, row.id)):
                 keep_only(vault, current, lambda item: item.digest not in doomed)
 
     def _left_of(self, holds: LegalHolds, log: int, line: ledger.Line) -> ledger.Line:

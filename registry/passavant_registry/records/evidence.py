@@ -108,10 +108,10 @@ def every_block(
         opened, size = [], 0
         with registry.database.read() as session:
             vault = Vault(registry, session)
-            later = kept.where(EvidenceRow.sender > after).order_by(col(EvidenceRow.sender))
+            later = kept.where(EvidenceRow.id > after).order_by(col(EvidenceRow.id))
             for row in session.exec(later.limit(_BLOCKS_AT_ONCE)).all():
                 opened.append((row, items := items_of(vault, row)))
-                after, size = row.sender, size + sum(len(item.body) for item in items)
+                after, size = row.id, size + sum(len(item.body) for item in items)
                 if size > _BYTES_AT_ONCE:
                     break
         if not opened:

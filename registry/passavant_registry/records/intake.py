@@ -46,19 +46,19 @@ def take_evidence(
 
 def _new(session: Session, blocks: list[Block]) -> list[Block]:
     """An acknowledgement may have been lost, or a command may have taken the block from the spool."""
-    new = {block.sender: block for block in blocks}
-    for sender in session.exec(select(EvidenceRow.sender).where(col(EvidenceRow.sender).in_(new))):
-        del new[sender]
+    new = {block.id: block for block in blocks}
+    for known in session.exec(select(EvidenceRow.id).where(col(EvidenceRow.id).in_(new))):
+        del new[known]
     return list(new.values())
 
 
 def _row(log: int, block: Block) -> EvidenceRow:
-    if not (0 <= block.first <= block.last < 2**62 and len(block.sender) == 32):
+    if not 0 <= block.first <= block.last < 2**62:
         raise Invalid("this is not a block of evidence")
     now = time.time()
     sealed = block.time if 0 < block.time < now else now
     return EvidenceRow(
-        sender=block.sender, log=log, first=block.first, last=block.last, time=sealed, size=0, items=None
+        id=block.id, log=log, first=block.first, last=block.last, time=sealed, size=0, items=None
     )
 
 

@@ -17,7 +17,7 @@ from passavant_registry.errors import Invalid
 SHORTEST = 4  # letters and digits: anything less would match, and erase, what is about someone else
 _DEPTH = 3  # of base64 within base64
 
-_ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|[nrtbf])")
+_ESCAPE = re.compile(r"\\(?<!\\\\)\\*+(?:u([0-9a-fA-F]{4})|[nrtbf])")
 _KEY = re.compile(r'"[^"]{1,64}"\s*:')
 _BASE64 = re.compile(rb"[A-Za-z0-9+/_-]{12,}+(?:(?:\\r|\\n|\r|\n)++[A-Za-z0-9+/_-]{4,}+)*+")
 _LINE_BREAK = re.compile(rb"\\[rn]|[\r\n]")

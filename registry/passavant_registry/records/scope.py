@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
+from passavant_audit.entries import VERDICTS
 from passavant_audit.selection import Selection
 from passavant_registry.models import Form, Text, storable, timestamp
 
@@ -13,6 +14,12 @@ def _in_utc(moment: datetime) -> datetime:
     if not 1970 < moment.year < 2200:
         raise ValueError("must be a date such as 2031-06-30 or 2031-06-30T17:00, between 1971 and 2199")
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _known_verdict(word: str) -> str:
+    if word and word.lower() not in VERDICTS:
+        raise ValueError(f"must be one of {', '.join(VERDICTS)}")
+    return word.lower()
 
 
 Moment = Annotated[datetime, AfterValidator(_in_utc)]
@@ -36,7 +43,7 @@ class Scope(Period):
     context: Term = ""
     trace: Term = ""
     data_class: Term = ""
-    verdict: Term = ""
+    verdict: Annotated[Term, AfterValidator(_known_verdict)] = ""
 
     def selection(self) -> Selection:
         return Selection(
@@ -47,5 +54,5 @@ class Scope(Period):
             context=self.context,
             trace=self.trace.lower(),
             data_class=self.data_class.upper(),
-            verdict=self.verdict.lower(),
+            verdict=self.verdict,
         )

@@ -37,7 +37,7 @@ class EvidenceRow(Row, table=True):
     __tablename__ = "evidence"
     __table_args__ = (Index("ix_evidence_last", "log", "last", "first"),)
 
-    sender: bytes = Field(primary_key=True)
+    id: bytes = Field(primary_key=True)
     log: int
     first: int = Field(sa_type=BigInteger)
     last: int = Field(sa_type=BigInteger)

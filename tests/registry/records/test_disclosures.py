@@ -96,8 +96,9 @@ def attached(content):
         ("4111 1111", b"94111 11112", False),
         ("Иван Петров", "ИВАН ПЕТРОВ".encode(), True),
         ("a(b)*[cd", b"a b c d", True),
+        ("Ann Lee", b"\\" * 1_000_000 + b"a " * 500_000 + b'"' * 500_000, False),
     ],
-    ids=range(17),
+    ids=range(18),
 )
 def test_the_needle_sees_through_encodings_but_not_into_longer_words(value, body, found):
     with closing(Needle(value)) as needle:

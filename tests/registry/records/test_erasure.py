@@ -2,6 +2,7 @@ import json
 import os
 import threading
 import time
+from contextlib import closing
 
 import pytest
 
@@ -18,6 +19,8 @@ from passavant_registry.records.erasure import Erasure, erase
 from passavant_registry.records.evidence import Reading, read_evidence
 from passavant_registry.records.rotation import rotate_vault
 from passavant_registry.records.vault import Vault
+from passavant_registry.registry import Registry
+from passavant_registry.settings import RegistrySettings
 from tests.registry.records.kit import AUDITOR, Witnessed, database_files, files_holding, ring_keys
 
 ANN, BOB = "ann@example.com", "bob@example.com"
@@ -81,7 +84,10 @@ def test_erasure_takes_the_value_everywhere_and_nothing_else(registry, edge):
 def test_after_erasure_no_file_has_a_key_that_could_open_what_was_deleted(registry, edge):
     """Deleted rows do stay in the files. Their keys are wrapped under a ring key, and that must not."""
     edge.call(ANN, disclosed=[("EMAIL", ANN)])
-    edge.flush()
+    edge.deliver(block := edge.sealed())
+    assert (
+        files_holding(database_files(registry), [block.sender]) == []
+    )  # it would give the block's key again
     for _ in range(2):
         former = ring_keys(registry)
         assert files_holding(database_files(registry), former)
@@ -90,6 +96,26 @@ def test_after_erasure_no_file_has_a_key_that_could_open_what_was_deleted(regist
     [(ring,)] = registry.database.glance("SELECT number FROM ring")
     rings = registry.database.glance("SELECT ring FROM vault UNION SELECT ring FROM mark")
     assert [tuple(row) for row in rings] == [(ring,)]
+
+
+@pytest.mark.services
+def test_postgresql_s_wal_is_overwritten_with_the_documented_rights_and_never_silently_not(
+    postgresql, tmp_path
+):
+    import psycopg
+
+    with psycopg.connect(postgresql, autocommit=True) as server:
+        server.execute("CREATE USER plain")
+        server.execute("CREATE DATABASE plain OWNER plain")
+    url = postgresql.replace("/postgres?", "/plain?")
+    with closing(Registry(tmp_path, RegistrySettings(url.replace("postgres@", "plain@")))) as registry:
+        assert "takes the right to" in erase(registry, AUDITOR, Erasure(value=ANN, confirm=True)).obstacle
+        with psycopg.connect(url, autocommit=True) as server:
+            server.execute("GRANT pg_checkpoint, pg_monitor TO plain")
+            server.execute("GRANT EXECUTE ON FUNCTION pg_switch_wal TO plain")
+        former = ring_keys(registry)
+        assert rotate_vault(registry, OWNER).obstacle == ""
+        assert files_holding(database_files(registry), former) == []
 
 
 def test_a_spool_that_was_not_shipped_before_an_erasure_can_never_be_opened(registry, edge):

@@ -61,7 +61,7 @@ def export(
     from passavant_registry.records.scope import Scope
 
     selection = form(Scope, **scope_in(given)).selection()
-    _keep_out_of_home(out, cursor)
+    _check_places(out, cursor)
     if kind is not Format.LOG:
         _export_records(url, kind, out, cursor, selection)
     elif out is None:
@@ -96,14 +96,16 @@ def bundle(
     from passavant_registry.records.bundles import BundleRequest, make_bundle
 
     request = form(BundleRequest, **scope_in(given), evidence=evidence, reason=reason)
-    _keep_out_of_home(out)
+    _check_places(out)
+    if not out.parent.is_dir():
+        raise typer.BadParameter(f"there is no folder {out.parent}", param_hint="--out")
     made = connect_to_all(url)(make_bundle, request)
     disk.replace(out, b64decode(made.zip))
     print(f"Wrote {out} (calls: {made.calls:,}). Give the examiner this key by another way:")
     print(made.key)
 
 
-def _keep_out_of_home(*paths: Path | None) -> None:
+def _check_places(*paths: Path | None) -> None:
     home = Home.locate()
     for path in filter(None, paths):
         if any(path.resolve().is_relative_to(own.resolve()) for own in (home.logs, home.registry)):

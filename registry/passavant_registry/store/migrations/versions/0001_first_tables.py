@@ -141,7 +141,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "evidence",
-        sa.Column("sender", sa.LargeBinary(), nullable=False),
+        sa.Column("id", sa.LargeBinary(), nullable=False),
         sa.Column("log", sa.Integer(), nullable=False),
         sa.Column("first", sa.BigInteger(), nullable=False),
         sa.Column("last", sa.BigInteger(), nullable=False),
@@ -149,7 +149,7 @@ def upgrade() -> None:
         sa.Column("size", sa.Integer(), nullable=False),
         sa.Column("items", sa.BigInteger(), nullable=True),
         sa.Column("held", sa.Boolean(), nullable=False),
-        sa.PrimaryKeyConstraint("sender"),
+        sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("ix_evidence_last", "evidence", ["log", "last", "first"])
     op.create_index("ix_evidence_time", "evidence", ["time"])
