@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections import defaultdict
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -20,6 +21,10 @@ import uvloop
 
 from benchmarks.gateway.load import Way, calls, next_event, open_stream
 from benchmarks.gateway.messages import bodies
+from benchmarks.registry import request
+from passavant_registry.actors import OWNER
+from passavant_registry.manifest.apply import apply_manifest
+from passavant_registry.manifest.plan import Manifest
 from tests.support.running import Running, eventually, free_port
 
 SETTLE_SECONDS = 1.5  # entries are shipped and indexed after their calls, and that counts too
@@ -40,6 +45,11 @@ def listening(port):
         return True
 
 
+def add_agent(gateway, name, url, **terms):
+    card = {"name": name, "supportedInterfaces": [{"url": url, "protocolBinding": "JSONRPC"}]}
+    gateway.approve(name, card=json.dumps(card), **terms)
+
+
 def set_up(stack, scratch):
     agent = stack.enter_context(
         started(sys.executable, "-m", "benchmarks.gateway.agent", stdout=subprocess.PIPE)
@@ -53,8 +63,7 @@ def set_up(stack, scratch):
     )
     gateway = Running(scratch / "home").start()
     stack.callback(gateway.stop)
-    card = {"name": "Rates", "supportedInterfaces": [{"url": url, "protocolBinding": "JSONRPC"}]}
-    gateway.approve("rates", card=json.dumps(card))
+    add_agent(gateway, "rates", url)
     eventually(lambda: listening(port))
     routes, proxy, pid = urlsplit(gateway.routes), urlsplit(gateway.proxy), gateway.process.pid
     return gateway, [
@@ -113,6 +122,35 @@ async def streams(ways, count):
         await asyncio.sleep(2)
 
 
+async def inspected_stream(gateway, ways):
+    """A published agent streams one word a chunk to a remote caller."""
+    direct, _, routes, _ = ways
+    await asyncio.to_thread(
+        add_agent, gateway, "desk", f"http://{direct.host}/desk", zone="local", published=True
+    )
+    gateway.publish('permit (principal == Agent::"partner", action == Action::"call", resource);')
+    way = replace(routes, target="/agents/desk/", token=gateway.add_caller("partner", zone="remote"))
+    print(f"\n{'one-word chunks':16}{'CPU µs a word':>14}{'words behind: median':>22}{'most':>6}")
+    for words in (1_000, 10_000):
+        before, heard, behind = way.cpu_seconds(), 0, []
+        reader, writer = await open_stream(way, events=words, pause=0)
+        for said in range(1, words + 1):
+            heard += len((await next_event(reader))[1]["artifact"]["parts"][0]["text"].split())
+            behind.append(said - heard)
+        writer.close()
+        spent = (way.cpu_seconds() - before) / words * 1e6
+        print(f"{words:<16,}{spent:14.0f}{statistics.median(behind):22.0f}{max(behind):6}")
+
+
+async def among_many_agents(gateway, ways, options):
+    print("\namong 10,000 agents", end="")
+    for start in range(0, 10_000, 1_000):
+        manifest = Manifest(agents=[request(number) for number in range(start, start + 1_000)])
+        await asyncio.to_thread(apply_manifest, gateway.registry, OWNER, manifest, approve=True)
+    gateway.settle()
+    await compare(ways, findings=False, connections=32, count=options.calls, rounds=options.rounds)
+
+
 async def measure(gateway, ways, options):
     for way in ways:
         await calls(way, bodies(1000, seed=next(SEEDS)), 8)
@@ -123,6 +161,10 @@ async def measure(gateway, ways, options):
             )
     if "streams" in options.only:
         await streams(ways, options.streams)
+    if "chunks" in options.only:
+        await inspected_stream(gateway, ways)
+    if "agents" in options.only:
+        await among_many_agents(gateway, ways, options)
 
 
 def main():
@@ -130,7 +172,7 @@ def main():
     parser.add_argument("--calls", type=int, default=3000, help="in each round")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--streams", type=int, default=2000)
-    parser.add_argument("--only", nargs="+", default=["calls", "streams"])
+    parser.add_argument("--only", nargs="+", default=["calls", "streams", "chunks", "agents"])
     options = parser.parse_args()
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 65_536), hard))
