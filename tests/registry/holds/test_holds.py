@@ -8,7 +8,7 @@ import pytest
 from sqlmodel import select
 
 from passavant_policies.holds import Claim, Enquiry, Report, Result
-from passavant_registry import history
+from passavant_registry import history, webhooks
 from passavant_registry.actors import OWNER, Role
 from passavant_registry.agents import approvals
 from passavant_registry.errors import Conflict, Forbidden, NotFound
@@ -173,3 +173,14 @@ def test_a_message_cannot_run_as_script_or_hide_text_from_its_reviewer(registry)
     assert not page.xpath("//main//script")
     assert "<script>alert(1)</script>U+202E" in text_of(page)
     assert "https://files.example/a" in text_of(page, "//pre")
+
+
+def test_a_webhook_hears_by_default_that_a_message_waits(registry, partner):
+    partner.pages["/hook"] = ""
+    request = webhooks.WebhookRequest(name="chat", url=f"{partner.url}/hook", allow_private=True)
+    webhooks.add_webhook(registry, OWNER, request)
+    held = hold(registry)
+    assert webhooks.deliver_next(registry)
+    [(*_, body)] = partner.requests
+    assert json.loads(body)["text"] == f"passavant: hold.place {held}, by gateway:{GATEWAY}"
+    assert DIAGNOSIS.encode() not in body
