@@ -127,8 +127,22 @@ class Walk:
 
 
 def _follows(text: Place, earlier: Place | None) -> bool:
-    """Whether two texts are parts of one list, which a reader joins up."""
-    return bool(earlier and earlier.parent and text.parent and earlier.parent.node is text.parent.node)
+    """Whether a reader joins two texts up: parts of one list, or one speaker's messages in a history."""
+    if not (earlier and earlier.parent and text.parent):
+        return False
+    if earlier.parent.node is text.parent.node:
+        return True
+    turn = _turn(text)
+    return turn is not None and turn == _turn(earlier)
+
+
+def _turn(text: Place) -> tuple[int, Any] | None:
+    """The history in which a text stands, and who says it."""
+    parts = text.parent and text.parent.parent
+    message = parts and parts.parent
+    if parts and message and message.parent and message.parent.name == "history":
+        return id(message.node), parts.node.get("role") if isinstance(parts.node, dict) else None
+    return None
 
 
 def _rename(node: dict[str | int, Any], names: Mapping[str | int, str]) -> None:

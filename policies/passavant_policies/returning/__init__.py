@@ -1,1 +1,1 @@
-"""What goes back to a caller, in replies, streams and notifications: screened, or with its tokens restored."""
+"""What goes back to a caller, in replies, streams and notifications: screened, or with tokens restored."""

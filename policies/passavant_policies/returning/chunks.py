@@ -5,28 +5,36 @@ something. Ids, flags and order are kept; a tail that no later chunk can carry g
 """
 
 from collections.abc import Callable
+from itertools import chain
 from typing import Any, Protocol
 
 import msgspec
 
 from passavant_protocol.errors import WireError
 from passavant_protocol.replies import RUNNING, state_of, unwrap
+from passavant_protocol.strict_json import dumps, loads
+from passavant_protocol.voice import parts_of
 
 MAX_OPEN_ARTIFACTS = 1000
 _OPENING_CHARACTERS = 16
+_SAID_CHARACTERS = 160
+_STATUS = "status.message.parts[].text"
 _UPDATE_IDS = ("kind", "id", "taskId", "task_id", "contextId", "context_id")
 _ARTIFACT_IDS = ("artifactId", "artifact_id", "index")
 
+type Texts = list[tuple[dict[str, Any], str]]  # parts, each with the text that it came with
+
 
 class Flow(msgspec.Struct):
-    """One artifact's text so far."""
+    """The text so far of one artifact, or of the status messages."""
 
     tail: str = ""  # held back
     context: str = ""  # the last of what has gone, as the agent wrote it
     words: int = 0
     remembered: dict[str, str] = {}  # values found so far, and their classes
     opening: str = ""
-    template: Any = None  # an event of this artifact, with an empty text
+    template: Any = None  # an event of this flow, with an empty text
+    path: str = "artifact.parts[].text"  # as policy sees it
 
 
 class Sieve(Protocol):
@@ -39,51 +47,84 @@ class Sieve(Protocol):
     def overhang(self, flow: Flow, following: str) -> int:
         """How much of the following text would complete a value that the tail begins."""
 
+    def is_hidden_by_joining(self, flow: Flow, following: str) -> bool:
+        """Whether a value at either side of the seam would be missed if the two were read as one."""
+
 
 class Chunks(msgspec.Struct):
     streaming: bool  # whether more payloads can follow this one
     flows: dict[str, Flow] = {}
+    said: str = ""  # the end of the status messages that went whole
 
     def edit(self, payload: Any, sieve: Sieve, edit_the_rest: Callable[[Any], Any]) -> list[Any]:
         """The payloads to send for this one, the last being itself."""
         result = unwrap(payload) if isinstance(payload, dict) else None
         result = result if isinstance(result, dict) else {}
         state = state_of(result)
-        is_chunk = isinstance(result.get("artifact"), dict)
-        # A running task's artifacts may stop in the middle of a value just as a chunk may.
-        growing = (
-            [result["artifact"]]
-            if is_chunk
-            else _objects(result.get("artifacts"))
-            if state in RUNNING
-            else []
-        )
-        texts = [(artifact, [(part, part["text"]) for part in _text_parts(artifact)]) for artifact in growing]
-        for _, parts in texts:
-            for part, _ in parts:
-                part["text"] = ""
+        is_over = bool(state and state not in RUNNING) or result.get("final") is True or _is_error(payload)
+        fragments = [] if is_over else self._fragments(result, sieve)
+        texts = [(artifact, _texts(artifact)) for artifact in self._growing(result)]
+        for part, _ in chain(fragments, *(parts for _, parts in texts)):
+            part["text"] = ""
         payload = edit_the_rest(payload)
 
-        before = []
+        before = self._pass_fragments(payload, fragments, sieve) if fragments else []
+        # A whole reply that shows an artifact, and no running task, is all that there will be.
+        is_last = is_over or not (self.streaming or state or "artifact" not in result)
         for artifact, parts in texts:
-            before += self._pass(payload, result, artifact, parts, sieve)
-        if (state and state not in RUNNING) or result.get("final") is True or "error" in _keys(payload):
-            before += self.finish(sieve)
-        return [*before, payload]
+            before += self._pass(payload, result, artifact, parts, sieve, is_last)
+        return [*before, *(self.finish(sieve) if is_over else ()), payload]
 
     def finish(self, sieve: Sieve) -> list[Any]:
         """Chunks for all that is still held."""
         return [event for key in list(self.flows) for event in _flushed(self.flows.pop(key), sieve)]
+
+    def _fragments(self, result: dict[str, Any], sieve: Sieve) -> Texts:
+        """Some agents stream their answer as status messages. Others report progress, which must not wait.
+
+        A space at either end shows a fragment, as does a value that began in the message before.
+        """
+        status = result.get("status")
+        is_update = self.streaming and not result.keys().isdisjoint(("taskId", "task_id", "final"))
+        parts = _texts(status.get("message")) if is_update and isinstance(status, dict) else []
+        text = "".join(text for _, text in parts)
+        if not text or _STATUS in self.flows or text != text.strip(" "):
+            return parts if text else []
+        if self.said and sieve.overhang(Flow(tail=self.said), text):
+            return parts
+        self.said = (self.said + text)[-_SAID_CHARACTERS:]
+        return []
+
+    def _pass_fragments(self, payload: Any, fragments: Texts, sieve: Sieve) -> list[Any]:
+        before = []
+        if _STATUS in self.flows and sieve.is_hidden_by_joining(self.flows[_STATUS], fragments[0][1]):
+            before = _flushed(self.flows.pop(_STATUS), sieve)
+        if _STATUS not in self.flows:
+            self.flows[_STATUS] = Flow(context=self.said, path=_STATUS, template=_status_template(payload))
+            self.said = ""
+        for part, text in fragments:
+            part["text"] = sieve.feed(self.flows[_STATUS], text)
+        return before
+
+    def _growing(self, result: dict[str, Any]) -> list[dict[str, Any]]:
+        """A running task's artifacts may stop in the middle of a value just as a chunk may."""
+        if isinstance(result.get("artifact"), dict):
+            return [result["artifact"]]
+        tasks = [result, *([] if self.streaming else _objects(result.get("tasks")))]
+        return [
+            each for task in tasks if state_of(task) in RUNNING for each in _objects(task.get("artifacts"))
+        ]
 
     def _pass(
         self,
         payload: Any,
         result: dict[str, Any],
         artifact: dict[str, Any],
-        parts: list[tuple[dict[str, Any], str]],
+        parts: Texts,
         sieve: Sieve,
+        is_last: bool,
     ) -> list[Any]:
-        key = str(_first(artifact, *_ARTIFACT_IDS))
+        key = f"artifact {_first(artifact, *_ARTIFACT_IDS)}"
         is_chunk = result.get("artifact") is artifact
         flags = {**artifact, **result}  # 0.1 has them in the artifact
         before = []
@@ -103,7 +144,7 @@ class Chunks(msgspec.Struct):
         for part, text in parts:
             flow.opening = (flow.opening + text[:_OPENING_CHARACTERS])[:_OPENING_CHARACTERS]
             part["text"] = sieve.feed(flow, text)
-        last = bool(_first(flags, "lastChunk", "last_chunk"))
+        last = is_last or bool(_first(flags, "lastChunk", "last_chunk"))
         if last or not self.streaming:
             del self.flows[key]
             if not parts:
@@ -115,8 +156,19 @@ class Chunks(msgspec.Struct):
 def _flushed(flow: Flow, sieve: Sieve) -> list[Any]:
     if not (text := sieve.finish(flow)):
         return []
-    unwrap(flow.template)["artifact"]["parts"][0]["text"] = text
+    update = unwrap(flow.template)
+    parts_of(update["status"]["message"] if flow.path == _STATUS else update["artifact"])[0]["text"] = text
     return [flow.template]
+
+
+def _status_template(payload: Any) -> Any:
+    """One more status message like this one, with a single empty text."""
+    template = loads(dumps(payload))
+    message = unwrap(template)["status"]["message"]
+    message["parts" if message.get("parts") else "content"] = [_texts(message)[0][0]]
+    for key in message.keys() & {"messageId", "message_id"}:
+        message[key] = f"{message[key]}-end"
+    return template
 
 
 def _template(payload: Any, result: dict[str, Any], artifact: dict[str, Any], part: dict[str, Any]) -> Any:
@@ -139,16 +191,16 @@ def _template(payload: Any, result: dict[str, Any], artifact: dict[str, Any], pa
     return {key: payload[key] for key in ("jsonrpc", "id") if key in payload} | {"result": update}
 
 
-def _text_parts(artifact: dict[str, Any]) -> list[dict[str, Any]]:
-    return [part for part in _objects(artifact.get("parts")) if isinstance(part.get("text"), str)]
+def _texts(holder: Any) -> Texts:
+    return [(part, part["text"]) for part in parts_of(holder) if isinstance(part.get("text"), str)]
 
 
 def _objects(value: Any) -> list[dict[str, Any]]:
     return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 
-def _keys(payload: Any) -> list[str]:
-    return [key for key, value in payload.items() if value] if isinstance(payload, dict) else []
+def _is_error(payload: Any) -> bool:
+    return isinstance(payload, dict) and bool(payload.get("error"))
 
 
 def _first(node: dict[str, Any], *keys: str) -> Any:

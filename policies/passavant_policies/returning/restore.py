@@ -44,6 +44,8 @@ class Restorer(msgspec.Struct):
                     texts[index] += _Tail(self).finish(run)
             elif original and original.is_number and place.role is shapes.FREE:
                 place.node[place.key] = msgspec.Raw(original.text)
+            elif place.role is shapes.LINK and not original:
+                continue  # the caller would fetch it, and so take the value to whoever wrote the URL
             elif "[" in piece.text and place.role is not shapes.ID:
                 texts[index] = self.restored(piece.text)
         walk.write(texts)
@@ -74,3 +76,6 @@ class _Tail:
     def overhang(self, flow: Flow, following: str) -> int:
         token = TOKEN.match(flow.tail + following[:_LONGEST_TOKEN]) if flow.tail else None
         return token.end() - len(flow.tail) if token else 0
+
+    def is_hidden_by_joining(self, flow: Flow, following: str) -> bool:
+        return False

@@ -17,8 +17,6 @@ from passavant_policies.snapshot import Party, Policy
 from passavant_policies.walk import Walk
 from passavant_protocol import shapes
 
-_CHUNK_PATH = "artifact.parts[].text"
-
 
 class Screen(msgspec.Struct):
     agent: Party
@@ -51,8 +49,8 @@ class Screen(msgspec.Struct):
             self.verdict.add(enforce(inspection, decision, StandIns(self.stand_in_key, self.caller.name)))
         return holder[0]
 
-    def _judge_text(self, text: str, hits: list[Hit]) -> str:
-        findings = [Finding(hit.data_class, _CHUNK_PATH) for hit in hits]
+    def _judge_text(self, text: str, hits: list[Hit], path: str) -> str:
+        findings = [Finding(hit.data_class, path) for hit in hits]
         _, rulings, objection, _ = decide(findings, self.agent, self.caller, rules_for(self.policy), None)
         judged = list(zip(hits, rulings, strict=True))
         disclosed = tuple(

@@ -27,8 +27,8 @@ _WORD = re.compile(r"[^\s。、，]+")
 _TELLING = re.compile(r"[\d@]|^\W*[^\W\da-zà-ÿ]")
 _HEADING = re.compile(r"(?:[^\n]{1,200}\n){1,2}")
 
-# A stretch of text that may go, with what was found in it.
-type Release = Callable[[str, list[Hit]], str]
+# A stretch of text that may go, with what was found in it and its path.
+type Release = Callable[[str, list[Hit], str], str]
 
 
 class Window:
@@ -62,6 +62,17 @@ class Window:
         joined = self._hits(flow, flow.tail + following[:CONTEXT_CHARACTERS])
         return next((hit.end - seam for hit in joined if hit.start < seam < hit.end), 0)
 
+    def is_hidden_by_joining(self, flow: Flow, following: str) -> bool:
+        seam, following = len(flow.tail), following[:CONTEXT_CHARACTERS]
+        if flow.tail[-1:].isspace() or following[:1].isspace():
+            return False
+        sides = [(hit, seam - 1) for hit in self._hits(flow, flow.tail) if hit.end == seam]
+        sides += [(hit, seam) for hit in self._hits(Flow(), following) if hit.start == 0]
+        # Half a word can look like a name.
+        edges = [edge for hit, edge in sides if hit.data_class != DataClass.PERSON]
+        joined = self._hits(flow, flow.tail + following) if edges else []
+        return any(not any(hit.start <= edge < hit.end for hit in joined) for edge in edges)
+
     def _advance(self, flow: Flow, end: int, cut: int, *, wait: bool = True) -> str:
         """Scan the tail up to `end`, and let it go up to `cut`, but never half a value."""
         hits = self._hits(flow, flow.tail[:end])
@@ -73,7 +84,7 @@ class Window:
         flow.context = _context(flow.context + gone)
         for hit in hits:
             _remember(flow, gone[hit.start : hit.end], hit.data_class)
-        return self._release(gone, hits) if hits else gone
+        return self._release(gone, hits, flow.path) if hits else gone
 
     def _hits(self, flow: Flow, text: str) -> list[Hit]:
         skip = len(flow.context)
@@ -82,8 +93,12 @@ class Window:
             for hit in self._detector.scan([Piece(flow.context + text)])
             if hit.end > skip
         ]
+        taken = bytearray(len(text))
+        for hit in hits:
+            taken[hit.start : hit.end] = b"\1" * (hit.end - hit.start)
         for start, end, data_class in _repeats(flow, text):
-            if not any(hit.start < end and start < hit.end for hit in hits):
+            if not any(taken[start:end]):
+                taken[start:end] = b"\1" * (end - start)
                 hits.append(Hit(0, start, end, data_class))
         return sorted(hits, key=lambda hit: hit.start)
 

@@ -1,6 +1,7 @@
 """However a text is cut into chunks, the caller reads the same."""
 
 import re
+from copy import deepcopy
 from itertools import pairwise
 
 import pytest
@@ -12,7 +13,7 @@ from passavant_policies.returning.chunks import Chunks
 from passavant_policies.returning.restore import Restorer
 from passavant_policies.returning.screen import Screen
 from passavant_policies.snapshot import Party, Policy
-from tests.support.events import chunk, status, text_in
+from tests.support.events import chunk, status, task, text_in
 
 VALUES = {
     "Write to {} about it. ": "ines.moreau@courriel.example",
@@ -179,3 +180,77 @@ def test_a_tail_gets_a_chunk_in_the_streams_own_dialect(event, tail):
     editor = screen()
     editor.edit({"jsonrpc": "2.0", "id": 7, "result": event})
     assert editor.finish() == [{"jsonrpc": "2.0", "id": 7, "result": tail}]
+
+
+def saying(text, state="WORKING"):
+    event = status(state)
+    event["statusUpdate"]["status"]["message"] = {"messageId": "m", "parts": [{"text": text}]}
+    return event
+
+
+def said_through(editor, texts):
+    events = [out for event in (*map(saying, texts), status()) for out in editor.edit(event)]
+    return [event["statusUpdate"]["status"]["message"]["parts"][0]["text"] for event in events[:-1]]
+
+
+@pytest.mark.parametrize(("sentence", "value"), VALUES.items())
+def test_an_answer_streamed_as_status_messages_is_read_as_one_text(sentence, value):
+    text = "Well " + sentence.format(value)
+    tokens = re.findall(r"\s?[^\s]{1,3}|\s", text)
+    assert "".join(said_through(screen(), tokens)) == through(screen(), [text])
+
+
+def test_a_token_split_across_status_messages_is_restored():
+    editor = Restorer(TOKENS, False, Chunks(streaming=True))
+    assert "".join(said_through(editor, ["Dear", " [EM", "AIL_abcd", "efgh] ["])) == "Dear a@b.example ["
+
+
+def test_a_value_begun_in_a_whole_status_message_is_not_completed():
+    assert "6467" not in "".join(said_through(screen(), ["Card 45391488", "03436467", "Done"]))
+
+
+def test_status_messages_that_are_wrongly_taken_for_fragments_hide_no_value():
+    texts = ["Thinking ", "Found 4539148803436467", "Checking", "4539148803436467"]
+    assert "4539" not in "".join(said_through(screen(), texts))
+
+
+def test_reports_of_progress_neither_wait_nor_change():
+    editor = screen()
+    for text in ("Looking up rates", "step 1", "step 2", "Nearly there..."):
+        assert editor.edit(saying(text)) == [saying(text)]
+    assert editor.edit(status()) == [status()]
+
+
+def test_a_value_split_across_the_messages_of_a_history_is_caught():
+    history = [{"role": "agent", "parts": [{"text": text}]} for text in ("Use 4539", " 1488", " 0343 6467")]
+    assert not re.search("4539|1488|6467", str(screen().edit(task(history=history))))
+
+
+def test_a_list_of_running_tasks_does_not_show_half_a_value():
+    editor = screen()
+    editor.chunks.streaming = False
+    (listed,) = editor.edit(
+        {"tasks": [task("it is 4539 1488 0343 646", status={"state": "working"}), task()]}
+    )
+    assert [each["artifacts"][0]["parts"][0]["text"] for each in listed["tasks"]] == ["it is ", "Done."]
+
+
+@pytest.mark.parametrize(
+    ("streaming", "ending"),
+    [(True, {"final": True}), (True, {"status": {"state": "completed"}}), (False, {})],
+)
+def test_an_artifact_that_comes_with_the_end_is_left_whole(streaming, ending):
+    editor = screen()
+    editor.chunks.streaming = streaming
+    event = {"id": "t", "artifact": {"parts": [{"text": "the rate is fixed for five more years"}]}, **ending}
+    assert editor.edit(deepcopy(event)) == [event]
+
+
+def test_a_token_inside_a_files_url_is_not_restored():
+    parts = [{"url": "https://partner.example/?who=[EMAIL_abcdefgh]"}, {"url": "[EMAIL_abcdefgh]"}]
+    (reply,) = Restorer(TOKENS, False, Chunks(streaming=False)).edit({"message": {"parts": deepcopy(parts)}})
+    assert reply["message"]["parts"] == [parts[0], {"url": "a@b.example"}]
+
+
+def test_a_value_repeated_all_through_long_chunks_is_replaced_everywhere():
+    assert "moreau" not in through(screen(), ["to ines.moreau@courriel.example " * 20_000] * 2)
