@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from urllib.parse import unquote
 
 from passavant_policies.attachments import Attachment
 from passavant_policies.classes import DataClass
@@ -15,6 +16,7 @@ from passavant_protocol.shapes import ID, KEY
 UUID = re.compile(r"(?:held-)?[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}")
 # Paths go to policy, the log and refusals, so they show only keys that look like field names.
 _FIELD_NAME = re.compile(r"(?!.*\d{4})[^\W\d][\w-]{0,47}")
+_NOT_TEXT = re.compile("[\0\ufffd]")
 
 
 class Inspection:
@@ -46,8 +48,10 @@ class Inspection:
     def _unread(self) -> list[Finding]:
         findings = []
         for index in self.walk.links:
-            if not self.pieces[index].text.startswith("data:"):  # the detector reads those
+            if not (url := self.pieces[index].text).startswith("data:"):
                 findings.append(self._opaque(index, "a file given only by its URL"))
+            elif _NOT_TEXT.search(unquote(url)):  # the detector reads text and base64
+                findings.append(self._opaque(index, "a file of percent-encoded bytes"))
         for start, attachment in zip(self.starts, self.attachments, strict=True):
             if not attachment.reading:
                 findings.append(self._opaque(start, attachment.cause))

@@ -1,4 +1,6 @@
+import gzip
 import json
+from urllib.parse import quote
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -55,3 +57,12 @@ def test_what_is_found_is_replaced_and_no_member_is_lost(tree, cedar):
     assert not any(value in tally.path for value in VALUES for tally in verdict.tallies)
     assert outline(json.loads(crossed)["message"]["parts"][0]["data"]) == outline(tree)
     assert not judged(crossed, cedar)[0].tallies
+
+
+def test_a_data_url_is_read_if_it_is_text_and_refused_if_it_is_bytes():
+    def sent(content):
+        return judged(json.dumps({"message": {"parts": [{"url": f"data:,{quote(content)}"}]}}).encode())[0]
+
+    assert sent(VALUES[0].encode()).word == "redacted"
+    for content in (gzip.compress(VALUES[0].encode()), VALUES[0].encode("utf-16-le")):
+        assert "UNINSPECTABLE" in sent(content).objection.message
