@@ -111,28 +111,28 @@ class CallCrossing(Crossing):
         self, case: Case, examined: Examined, directory: Directory
     ) -> tuple[Examined, Conversation | None]:
         """Tokens, callbacks and a published agent's tasks outlive the call. Most calls have none of them."""
-        agent, conversation, again = examined.route.agent, None, False
-        if examined.callbacks:
-            for callback in examined.callbacks:
-                destination(callback, self.caller, directory)
-            case.sealing, again = await self.gateway.sealing_for(agent), True
+        agent, conversation = examined.route.agent, None
+        for callback in examined.callbacks:
+            destination(callback, self.caller, directory)
+        sealing = await self.gateway.sealing_for(agent) if examined.callbacks else None
         if agent.published or directory.rules.may_tokenize(self.caller, agent.party):
-            conversation = Conversation(
-                self.gateway.link, self.caller, agent.party.name, key=case.conversation_key
-            )
-            await conversation.join(*examined.ids, examined.must_own, examined.tokens)
-            again |= bool(examined.tokens) and conversation.key != case.conversation_key
-            case.conversation = conversation.id
-        # A request is first examined before its conversation is known, since only then are its ids.
-        while again:
-            rekeyed = conversation and conversation.key != case.conversation_key
-            case.conversation_key = conversation.key if conversation else b""
+            examined, conversation = await self._join(case, examined)
+        if sealing:
+            case.sealing = sealing
             examined = await self._examine(case)
-            again = False
-            if conversation and rekeyed and examined.tokens:
-                await conversation.join(*examined.ids, examined.must_own, examined.tokens)
-                again = conversation.key != case.conversation_key
         return examined, conversation
+
+    async def _join(self, case: Case, examined: Examined) -> tuple[Examined, Conversation]:
+        """Only examination shows which conversation this is, so tokens may need remaking with its key."""
+        agent = examined.route.agent.party.name
+        conversation = Conversation(self.gateway.link, self.caller, agent, key=case.conversation_key)
+        while True:
+            await conversation.join(*examined.ids, examined.must_own, examined.tokens)
+            stale = examined.tokens and conversation.key != case.conversation_key
+            case.conversation, case.conversation_key = conversation.id, conversation.key
+            if not stale:
+                return examined, conversation
+            examined = await self._examine(case)
 
     async def _add_credential(self, examined: Examined) -> None:
         agent, value = examined.route.agent, examined.credential

@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -24,25 +25,32 @@ class Conversation:
         self.tokens: dict[str, Original] = {}
         self.carry: dict[str, bytes] = {}
         self._names = ("", "")
-        self._first_turn = not identity
+        self._certain = False
+        self._sought: set[str] = set()
         self._visited = 0.0
 
     async def join(self, task: Any, context: Any, must_own: list[str], tokens: dict[str, Original]) -> None:
         """Take on the id and key of the conversation that a request names, and keep its new tokens."""
         self._names = task, context = _texts(task, context)
-        self._first_turn = not (task or context)
+        heard = None
         if task or context or must_own or tokens:
-            await self._visit(bool(tokens), task=task, context=context, must_own=must_own, tokens=tokens)
+            heard = await self._visit(
+                bool(tokens), task=task, context=context, must_own=must_own, tokens=tokens
+            )
+        # A task alone may be one that no reply has shown yet, of a context that is known.
+        self._certain = bool(heard) if context else not task
 
     async def follow(self, task: Any, context: Any) -> None:
         """Let a reply's ids name this conversation, before the caller can use them."""
         if (names := _texts(task, context)) != self._names and any(names):
-            first_turn, self._names = self._first_turn and not any(self._names), names
-            await self._visit(task=names[0], context=names[1], answered=True, first_turn=first_turn)
+            self._names = names
+            await self._visit(task=names[0], context=names[1], answered=True, certain=self._certain)
 
-    async def refresh(self) -> None:
-        """Later turns add tokens that an open stream may then carry."""
-        if time.monotonic() - self._visited > _FRESH_SECONDS:
+    async def refresh(self, seen: Iterable[str] = ()) -> None:
+        """Later turns add tokens that an open stream may then carry, such as those `seen` in it."""
+        unknown = set(seen) - self.tokens.keys()
+        if unknown - self._sought or time.monotonic() - self._visited > _FRESH_SECONDS:
+            self._sought = unknown
             await self._visit()
 
     async def owned(self, tasks: list[str]) -> list[str]:

@@ -16,6 +16,7 @@ from passavant_protocol.aliases import Aliases
 from passavant_protocol.calls import Call, read_call, read_query, write_call
 from passavant_protocol.dialects import Method, Operation
 from passavant_protocol.endpoints import Binding
+from passavant_protocol.errors import WireError
 from passavant_protocol.http import Request
 from passavant_protocol.strict_json import dumps
 
@@ -67,8 +68,8 @@ def examine(case: Case, light: bool = False) -> Examined | None:
     call = read_call(msgspec.structs.replace(request, path=target.rest_of_path), target.binding)
     if not (route := target.routes.get(call.tenant)):
         raise unknown("no approved agent has this tenant at this address")
-    if caller.zone == "remote" and call.method.operation is Operation.UNKNOWN:
-        raise unknown("remote callers may use only A2A's own methods, whose tasks can be kept apart")
+    if caller.zone == "remote":
+        _check_can_be_kept_apart(call)
     agent = route.agent
     if case.aliases:
         case.aliases.swap_call(call)
@@ -123,6 +124,15 @@ def as_evidence(request: Request, body: bytes) -> bytes:
         f"{request.method} {request.path or '/'}{request.query and '?'}{request.query}\n{head}\n".encode()
         + body
     )
+
+
+def _check_can_be_kept_apart(call: Call) -> None:
+    """A remote caller may touch only its own tasks and contexts, so it must be plain which it touches."""
+    if call.method.operation is Operation.UNKNOWN:
+        raise unknown("remote callers may use only A2A's own methods, whose tasks can be kept apart")
+    context = call.ids[1]
+    if any(named != context or not isinstance(named, str | int) for named in call.contexts_named):
+        raise WireError("the request names more than one context, or one that is not a string")
 
 
 def _take_credential(call: Call, slot: CredentialSlot) -> str:

@@ -60,12 +60,14 @@ class ReplyEditor:
             )
 
     def edit_head(self, head: Response) -> None:
-        if not self.screens:
-            return
-        detector = self._gateway.in_force()[0].rules.detector
         stated = next(
             (media_type(value) for name, value in head.headers if name.lower() == "content-type"), ""
         )
+        if self._returning:  # agents stream when they were not asked to, and the other way round
+            self._returning.chunks.streaming = stated == "text/event-stream"
+        if not self.screens:
+            return
+        detector = self._gateway.in_force()[0].rules.detector
         head.phrase = ""
         head.headers = [
             (name, value)

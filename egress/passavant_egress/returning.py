@@ -11,6 +11,7 @@ from passavant_policies.judge import Verdict
 from passavant_policies.returning.chunks import Chunks
 from passavant_policies.returning.restore import Restorer
 from passavant_policies.returning.screen import Screen
+from passavant_policies.rewrite import TOKEN
 from passavant_policies.snapshot import Party
 from passavant_protocol.replies import Progress
 from passavant_protocol.strict_json import dumps
@@ -51,7 +52,7 @@ class Returning:
         await self._conversation.follow(progress.task_id, progress.context_id)
         text = dumps(payload)
         if not self.screens and _MAY_HAVE_TOKEN.search(text):
-            await self._conversation.refresh()
+            await self._conversation.refresh(TOKEN.findall(text.decode()))
         if not (self.screens or self._conversation.tokens):
             return None
         if len(text) > MAX_LIGHT_BYTES or _HAS_FILE.search(text):

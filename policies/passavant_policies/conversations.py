@@ -23,7 +23,7 @@ class Visit(msgspec.Struct, kw_only=True):
     task: str = ""
     # The names come from the agent's reply. They join this conversation, and never lead to another.
     answered: bool = False
-    first_turn: bool = False  # the request named nothing, so its reply should name nothing old
+    certain: bool = False  # the request settled which conversation this is, so its reply should name no other
     exclusive: bool = False  # the caller may touch only what is its own
     must_own: list[str] = []  # tasks
     sift: list[str] = []  # tasks, of which the caller wants to know its own

@@ -32,6 +32,7 @@ _SPENT = frozenset(
     | {"grpc-encoding", "grpc-accept-encoding", "grpc-timeout"}
     | {"proxy-connection", "proxy-authorization", "passavant-token"}
 )
+_CONTEXT_KEYS = frozenset({"contextId", "context_id", "sessionId", "session_id"})
 
 
 class Call(msgspec.Struct):
@@ -88,8 +89,17 @@ class Call(msgspec.Struct):
             or (isinstance(resource, str) and resource.removeprefix("tasks/").partition("/")[0])
             or params.get("id")
         )
-        context = about.get("contextId") or about.get("context_id") or params.get("sessionId")
-        return task, context or (self.query and next(iter(_values([self.query], "contextId")), None)) or None
+        context = about.get("contextId") or about.get("context_id")
+        if not context and (self.query or not _CONTEXT_KEYS.isdisjoint(params)):
+            context = next(iter(self.contexts_named), None)
+        return task, context or None
+
+    @property
+    def contexts_named(self) -> list[Any]:
+        """Every context that some server could take the request to be in."""
+        return list(
+            filter(None, _values((*self._messages, self.params, self.query), "contextId", "sessionId"))
+        )
 
     @property
     def tasks_named(self) -> list[str]:

@@ -288,6 +288,31 @@ def test_one_caller_cannot_touch_anothers_tasks(line, gateway):
     assert line.post(rpc("ListTasks")).json()["result"] == {"tasks": [task()], "totalSize": 1}
 
 
+def test_a_task_that_nobody_owns_cannot_be_claimed(line):
+    for request in (rpc("GetTaskPushNotificationConfig", id="older"), rpc("GetTask", id="older")):
+        line.assert_refused(line.post(request), "not_yours")
+
+
+def test_anothers_context_cannot_hide_behind_ones_own(line, gateway):
+    line.send("Hello")
+    line.agent.received.clear()
+    other, theirs = Line(gateway, line.agent, "routes", line.name, partner(gateway)), TASK["contextId"]
+    for request, reason in (
+        (rpc("message/send", message=message("Hi", contextId="own"), sessionId=theirs), "malformed"),
+        (rpc(message=message("Hi", contextId=[theirs])), "malformed"),
+        (rpc("message/send", message=message("Hi"), session_id=theirs), "not_yours"),
+        (rpc(message=message("Hi"), contextId=theirs), "not_yours"),
+    ):
+        other.assert_refused(other.post(request), reason)
+
+
+def test_a_stream_that_was_not_asked_for_is_read_as_a_stream(line):
+    line.agent.answer = replying(
+        [chunk("It is 4539 1488. ", False), chunk("Or 4539 1488 03"), chunk("43 6467 now")]
+    )
+    assert re.fullmatch(r"It is 4539 1488\. Or \[CARD_\w+\] now", text_in(events_of(line.send("Hello"))))
+
+
 async def leak_everywhere(context, updater):
     if "secret" in context.get_user_input():
         await begin(context, updater)

@@ -11,6 +11,7 @@ from a2a.types import a2a_pb2
 from tests.support.events import chunk, events_of, replying, status, task, text_in
 from tests.support.line import EMAIL, Line, message, rpc
 from tests.support.parties import TOKENIZE
+from tests.support.script import Script
 from tests.support.stub_agent import TASK, StubAgent
 
 
@@ -85,6 +86,34 @@ def test_an_agent_cannot_merge_two_customers_conversations(line):
     token, _ = say(line, EMAIL)
     assert say(line, "A new customer.", token)[1] == token  # answered under the first one's context
     assert say(line, "Go on.", token, contextId="context-1")[1] == token
+
+
+def test_an_agent_cannot_merge_them_later_in_a_conversation_either(line):
+    token, _ = say(line, EMAIL)
+    say(line, "A new customer.", contextId="second", answered_in="context-1")
+    assert say(line, "Go on.", token, contextId="context-1")[1] == token
+
+
+def test_an_agent_cannot_move_a_task_into_another_customers_context(line):
+    token, _ = say(line, EMAIL)
+    say(line, "A new customer.", contextId="second")
+    assert say(line, "Go on.", token, taskId="of-second", contextId="context-1")[1] == token
+
+
+def test_an_open_stream_restores_the_tokens_of_a_later_turn_at_once(line):
+    say(line, "Hello")
+
+    async def repeat_the_last_turn(request, response):
+        text = parts_of(line.agent.received[-1])[0]["text"]
+        event = chunk(text, False, True, taskId="of-context-1", contextId="context-1")
+        await response.write(b"data: %b\n\n" % json.dumps(event).encode())
+
+    opening = json.dumps(status("WORKING", taskId="of-context-1", contextId="context-1")).encode()
+    script = Script(line, b"data: %b\n\n" % opening, b": next\n\n", then=repeat_the_last_turn)
+    with line.client.stream("POST", line.rpc_url, json=rpc("SubscribeToTask", id="of-context-1")) as reply:
+        say(line, EMAIL, contextId="context-1")
+        script.go.release()
+        assert text_in(events_of(reply)) == EMAIL
 
 
 def test_a_token_split_across_chunks(line):

@@ -57,7 +57,8 @@ def forget_lapsed(registry: Registry) -> bool:
 class _Names:
     def __init__(self, registry: Registry, session: Session, visit: Visit) -> None:
         self._registry, self._session, self._visit = registry, session, visit
-        self._given = [(kind, id_) for kind, id_ in (("context", visit.context), ("task", visit.task)) if id_]
+        # The task first: should the two disagree, the agent has moved it into another customer's context.
+        self._given = [(kind, id_) for kind, id_ in (("task", visit.task), ("context", visit.context)) if id_]
         asked = [*self._given, *(("task", task) for task in (*visit.must_own, *visit.sift))]
         digests = [self._digest(*name) for name in asked]
         rows: Sequence[NameRow] = session.exec(select(NameRow).where(col(NameRow.digest).in_(digests))).all()
@@ -70,7 +71,9 @@ class _Names:
 
     def touches_another_callers(self) -> bool:
         """A new context is the caller's to choose. A task must be one that the agent gave it."""
-        return not all(self.own("task", task) for task in self._visit.must_own) or any(
+        visit = self._visit
+        tasks = [visit.task, *visit.must_own] if visit.task and not visit.answered else visit.must_own
+        return not all(self.own("task", task) for task in tasks) or any(
             self._digest(*name) in self._taken and not self.own(*name) for name in self._given
         )
 
@@ -83,7 +86,7 @@ class _Names:
             row = self.own(*name) or NameRow(
                 digest=self._digest(*name), caller=visit.caller, conversation=conversation, until=0
             )
-            if visit.first_turn and row.conversation != conversation:
+            if visit.certain and row.conversation != conversation:
                 row.conversation = ""  # or the agent could have one customer's values restored for another
             row.until = self.until
             self._session.add(row)
