@@ -64,6 +64,10 @@ class Crossing(ABC):
             refusal = await self._attempt()
             if refusal:
                 await self._refuse(refusal)
+        except asyncio.CancelledError:
+            if self.intent.index < 0 and not self.outcome:
+                self._record_abandoned()
+            raise
         finally:
             self.gateway.open.get(self.intent.caller, set()).discard(self)
             if self.outcome:
@@ -95,7 +99,7 @@ class Crossing(ABC):
             await self.record(intent)
         finally:
             if intent.index >= 0:
-                self.outcome = Outcome(intent.index, "caller_left", gateway_ms=self.elapsed_ms())
+                self.outcome = Outcome(intent.index, Reason.CALLER_LEFT, gateway_ms=self.elapsed_ms())
         self._released = True
         metrics.count_intent(intent)
 
@@ -152,6 +156,12 @@ class Crossing(ABC):
         with suppress(TimeoutError):
             async with asyncio.timeout(_SECONDS_TO_SAY_WHY):
                 await self.tell(refusal.why(entry, released=self._released, remote=self.told_is_remote))
+
+    def _record_abandoned(self) -> None:
+        self.intent.verdict, self.intent.reason = "refused", self.intent.reason or Reason.CALLER_LEFT
+        metrics.count_intent(self.intent)
+        with suppress(PassavantError):
+            self.gateway.log.note(self.intent)
 
     def _record_outcome(self, outcome: Outcome) -> None:
         outcome.total_ms = self.elapsed_ms()

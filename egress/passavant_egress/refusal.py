@@ -37,6 +37,7 @@ class Reason(StrEnum):
     REDIRECTED = "redirected"
     BROKEN_REPLY = "broken_reply"
     STOPPING = "stopping"
+    CALLER_LEFT = "caller_left"
     FAULT = "fault"
 
 

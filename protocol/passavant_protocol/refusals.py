@@ -1,6 +1,7 @@
 """Saying no in the one form, for each binding and version, that every SDK's client shows to its user."""
 
 from base64 import b64encode
+from codecs import BOM_UTF8
 from contextlib import suppress
 from typing import Any, NamedTuple, Self
 from urllib.parse import unquote
@@ -66,7 +67,7 @@ class Form(NamedTuple):
         streams = request.headers.get("accept") == "text/event-stream"
         with suppress(WireError, msgspec.DecodeError, RecursionError, UnicodeError):
             body = inflate(request.body, request.headers.get("content-encoding", ""))
-            envelope = msgspec.json.decode(body, type=_Envelope)
+            envelope = msgspec.json.decode(body.removeprefix(BOM_UTF8), type=_Envelope)
             if method := JSONRPC_METHODS.get(envelope.method):
                 streams = method.streams
             return cls(Binding.JSONRPC, False, streams, msgspec.json.format(bytes(envelope.id), indent=-1))

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import re
 import zlib
 from base64 import b64decode, b64encode
@@ -11,6 +12,7 @@ import docx
 import pytest
 
 from tests.support.line import CARD, EMAIL, SECRET, Line, message, reason_of, rpc
+from tests.support.running import eventually
 from tests.support.stub_agent import TASK, StubAgent
 
 BODY = json.dumps(rpc(message=message("Hello"))).encode()
@@ -312,3 +314,27 @@ def test_refusals_take_the_form_that_each_client_shows(line):
     legacy = line.client.post(f"{line.rest_url}/v1/message:stream", json=body)
     assert legacy.json()["message"] == legacy.reason_phrase
     assert "SECRET" in legacy.reason_phrase
+
+
+def test_bytes_that_are_not_utf_8_in_a_query_or_a_header_are_no_fault(line):
+    body = json.dumps(rpc(message=message("Hello"))).encode()
+    head = b"Content-Length: %d\r\nConnection: close\r\n" % len(body)
+    for target, header in ((b"?a=\xff", b""), (b"", b"A2A-Version: 1.\xff\r\nA2A-Extensions: \xfe\r\n")):
+        with line.raw(os.fsdecode(head + header), body, target=os.fsdecode(target)) as connection:
+            answer = connection.makefile("rb").read()
+        assert answer.startswith(b"HTTP/1.")
+        assert b"internal fault" not in answer
+
+
+def test_a_refusal_keeps_the_id_of_a_request_with_a_byte_order_mark(line):
+    reply = line.post(b"\xef\xbb\xbf" + json.dumps(rpc(message=message(SECRET))).encode())
+    assert (reason_of(reply), reply.json()["id"]) == ("data_forbidden", 7)
+
+
+def test_a_caller_that_leaves_during_inspection_is_recorded(line, gateway):
+    body = json.dumps(rpc(message=message(f"Write to {EMAIL} today. " * 100_000))).encode()
+    with line.raw(f"Content-Length: {len(body)}\r\n", body):
+        eventually(lambda: any(gateway.metric("passavant_open_calls")))
+    (entry,) = eventually(lambda: [each for each in gateway.entries() if each.get("agent") == line.name])
+    assert (entry["verdict"], entry["reason"]) == ("refused", "caller_left")
+    assert not line.agent.received

@@ -73,7 +73,8 @@ class Line:
         door = urlsplit(self.gateway.proxy if self.door == "proxy" else self.gateway.routes)
         target = (self.rpc_url if self.door == "proxy" else url.path) + (target or "")
         connection = socket.create_connection((door.hostname, door.port), timeout=30)
-        connection.sendall(f"{method} {target} HTTP/1.1\r\nHost: {url.netloc}\r\n{head}\r\n".encode() + body)
+        start = f"{method} {target} HTTP/1.1\r\nHost: {url.netloc}\r\n{head}\r\n"
+        connection.sendall(start.encode(errors="surrogateescape") + body)
         return connection
 
     def intent(self, reply):
