@@ -4,8 +4,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from sqlmodel import Session
+from sqlmodel import Session, insert
 
 from passavant_audit import disk
 from passavant_audit.entries import Act
@@ -19,6 +20,15 @@ from passavant_registry.store.database import Database
 from passavant_registry.store.tables import ActRow, State
 
 SQLITE_FILE = "registry.db"
+
+
+class Deed(NamedTuple):
+    """An act before it has its place in the log."""
+
+    action: str
+    subject: str
+    reason: str
+    details: dict[str, str | int | bool]
 
 
 class Change:
@@ -40,23 +50,27 @@ class Change:
             details["reason"] = "hmac:" + self._registry.keys.digest("reason", reason)[:32]
         if self.actor.token:
             details["token"] = self.actor.token
+        self.record_all([Deed(action, subject, reason, details)])
+
+    def record_all(self, deeds: list[Deed]) -> None:
         tree, signer = Tree.from_bytes(self.state.tree), self._registry.keys.log_signer
         if not self.state.checkpoint.startswith(f"{signer.name}\n"):
             raise Unavailable("the log's key was rotated: restart this process with the new keys file")
-        act = Act(time=self.now, actor=self.actor.id, action=action, subject=subject, details=details)
-        leaf = encode(act, tree.size)
-        self.session.add(
-            ActRow(
-                position=self.state.first_act + tree.size,
-                time=self.now,
-                actor=act.actor,
-                action=action,
-                subject=subject,
-                reason=reason,
-                leaf=leaf,
+        rows = []
+        for action, subject, reason, details in deeds:
+            told: dict[str, Any] = {
+                "time": self.now,
+                "actor": self.actor.id,
+                "action": action,
+                "subject": subject,
+            }
+            leaf = encode(Act(**told, details=details), tree.size)
+            rows.append(
+                {**told, "position": self.state.first_act + tree.size, "reason": reason, "leaf": leaf}
             )
-        )
-        tree.append(leaf)
+            tree.append(leaf)
+        if rows:
+            self.session.connection().execute(insert(ActRow), rows)
         self.state.tree = tree.to_bytes()
         self.state.checkpoint = signer.sign(tree)
 

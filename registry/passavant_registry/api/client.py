@@ -14,7 +14,7 @@ from passavant_registry.models import Form
 from passavant_registry.operations import API_PREFIX, ROUTES, Operation
 
 TIMEOUT_SECONDS = 120  # the registry may have cards to fetch before it can answer
-SEARCH_SECONDS = 4 * 3600  # an erasure opens all the evidence
+LONG_SECONDS = 4 * 3600  # an erasure opens all the evidence, and a manifest may name thousands of cards
 _ERRORS = {kind.status: kind for kind in RegistryError.__subclasses__()}
 
 
@@ -51,7 +51,7 @@ class Client:
 
     def _request(self, method: str, path: str, query: dict[str, str], body: Any) -> httpx.Response:
         try:
-            seconds = SEARCH_SECONDS if path.startswith("/audit/") else TIMEOUT_SECONDS
+            seconds = LONG_SECONDS if path.startswith(("/audit/", "/apply")) else TIMEOUT_SECONDS
             patience = httpx.Timeout(TIMEOUT_SECONDS, read=seconds)
             reply = self._http.request(method, path, params=query, json=body, timeout=patience)
         except httpx.HTTPError as error:

@@ -5,6 +5,7 @@ from sqlmodel import Session, col, select
 from passavant_registry.access import callers, hosts, policies
 from passavant_registry.actors import Actor, Role
 from passavant_registry.agents import approvals, issuers, records
+from passavant_registry.agents.catalogue import has_status
 from passavant_registry.agents.differences import differences
 from passavant_registry.agents.forms import AgentRequest, Approval
 from passavant_registry.agents.intake import Served, examine, fetch_card
@@ -14,12 +15,14 @@ from passavant_registry.agents.trust import Jwk
 from passavant_registry.agents.views import Difference
 from passavant_registry.errors import Conflict, Invalid
 from passavant_registry.manifest.plan import Manifest, Plan
+from passavant_registry.manifest.rehearsal import rehearse
 from passavant_registry.operations import operation
 from passavant_registry.registry import Change, Registry
 from passavant_registry.store.tables import ActRow, AgentRow, CallerRow, HostRow, IssuerRow, RevisionRow
 
 REASON = "applied from a manifest"
 WAITS = "waits for approval"
+ATTEMPTS = 3  # one fails if someone else changes an agent, a host or the like meanwhile
 
 
 @operation("POST", "/apply", Role.ADMIN)
@@ -36,49 +39,52 @@ def apply_manifest(
     `approve` also approves it, where the actor may. `prune` revokes the agents, hosts and JWT
     callers that it leaves out.
     """
-    plan = Plan()
+    plan, published = Plan(), set(manifest.published)
     keys, cards = _gather(registry, manifest, plan)
     if plan.obstacles:
         return plan
-    # A dry run takes the very same steps, and rolls them back.
-    with registry.change(actor) as change:
-        if prune:
-            _prune(change, manifest, plan)
-        for position, issuer in enumerate(manifest.issuers):
-            with plan.at("issuers", position):
-                _apply_issuer(change, issuer, keys[position], plan)
-        for position, request in enumerate(manifest.agents):
-            with plan.at("agents", position):
-                _apply_agent(change, request, cards.get(position), approve, plan)
-                _apply_publication(change, request, request.name in manifest.published, plan)
-        for position, caller in enumerate(manifest.callers):
-            with plan.at("callers", position):
-                _apply_caller(change, caller, plan)
-        for position, host in enumerate(manifest.hosts):
-            with plan.at("hosts", position):
-                _apply_host(change, host, approve, plan)
-        if manifest.policy:
-            _apply_policy(change, manifest.policy, plan)
-        plan.applied = not (dry_run or plan.obstacles)
-        if not plan.applied:
-            change.session.rollback()
-    return plan
+    for _ in range(ATTEMPTS):
+        with rehearse(registry, actor) as change:
+            plan, stopped = Plan(), _stopped(registry)
+            if prune:
+                _prune(change, manifest, plan)
+            for position, issuer in enumerate(manifest.issuers):
+                with plan.at("issuers", position):
+                    _apply_issuer(change, issuer, keys[position], plan)
+            for position, request in enumerate(manifest.agents):
+                with plan.at("agents", position):
+                    _apply_agent(
+                        change, request, cards.get(position), approve and request.name not in stopped, plan
+                    )
+                    _apply_publication(change, request, request.name in published, plan)
+            for position, caller in enumerate(manifest.callers):
+                with plan.at("callers", position):
+                    _apply_caller(change, caller, plan)
+            for position, host in enumerate(manifest.hosts):
+                with plan.at("hosts", position):
+                    _apply_host(change, host, approve and host.address not in stopped, plan)
+            if manifest.policy:
+                _apply_policy(change, manifest.policy, plan)
+            plan.applied = not (dry_run or plan.obstacles)
+            if not plan.applied or change.commit():
+                return plan
+    raise Conflict("the registry kept changing while this was worked out, so nothing was applied: try again")
 
 
 def _gather(
     registry: Registry, manifest: Manifest, plan: Plan
 ) -> tuple[dict[int, list[Jwk]], dict[int, Served]]:
-    """All that takes the network or the policy engine, before the registry is locked."""
+    """All that takes the network or the policy engine, which is done only once."""
     keys, cards = {}, {}
     for position, issuer in enumerate(manifest.issuers):
         with plan.at("issuers", position):
             keys[position] = issuers.keys_of(registry, issuer)
     with registry.database.read() as session:
-        known = [bool(_asked_on_same_terms(session, request)) for request in manifest.agents]
+        known = [bool(each.source and _asked_on_same_terms(session, each)) for each in manifest.agents]
     for position, request in enumerate(manifest.agents):
         with plan.at("agents", position):
             # A card at a URL that is already followed is left to the schedule, and its changes to review.
-            if request.card or not known[position]:
+            if not known[position]:
                 cards[position] = (
                     Served(request.card.encode()) if request.card else fetch_card(registry, request)
                 )
@@ -112,9 +118,6 @@ def _apply_agent(
     session, name = change.session, request.name
     asked = _asked_on_same_terms(session, request)
     candidate = served and examine(session, name, request.terms(), served)
-    before = session.get(AgentRow, name)
-    # An agent that was stopped goes back into service only by a person's approval.
-    stopped = before is not None and _was_stopped(session, before)
     if candidate and not (asked and asked.digest == candidate.digest):
         agent = approvals.file_request(change, request.model_copy(update={"replace": True}), candidate)
         effect = "changed" if agent.approved else "added"
@@ -132,16 +135,22 @@ def _apply_agent(
     found = differences(approved, waiting) if approved else []
     # Whoever reviewed the manifest did not see what the partner changed in a card that is fetched.
     unseen = waiting.drifted or (request.source and any(each.path.startswith("card.") for each in found))
-    if approve := approve and not (unseen or stopped):
+    if approve := approve and not unseen:
         approvals.approve(change, agent, Approval(digest=waiting.digest, reason=REASON))
     plan.add("agents", name, _told(effect, approve), found)
 
 
-def _was_stopped(session: Session, agent: AgentRow) -> bool:
-    if agent.status != Status.PENDING:
-        return agent.status != Status.APPROVED
-    closings = select(ActRow.position).where(col(ActRow.action).in_(["agent.revoke", "agent.reject"]))
-    return session.exec(closings.where(ActRow.subject == agent.name).limit(1)).first() is not None
+def _stopped(registry: Registry) -> set[str]:
+    """The agents and hosts that go back into service only by a person's approval."""
+    closings = col(ActRow.action).in_(["agent.revoke", "agent.reject", "host.revoke"])
+    closed = select(ActRow.subject).where(closings)
+    agents = select(AgentRow.name).where(
+        ~has_status(Status.APPROVED),
+        (col(AgentRow.status) != Status.PENDING) | col(AgentRow.name).in_(closed),
+    )
+    hosts = select(HostRow.address).where(HostRow.status != Status.APPROVED, col(HostRow.address).in_(closed))
+    with registry.database.read() as session:
+        return {*session.exec(agents), *session.exec(hosts)}
 
 
 def _apply_publication(change: Change, request: AgentRequest, wanted: bool, plan: Plan) -> None:

@@ -1,4 +1,6 @@
 import shutil
+import time
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 
@@ -6,13 +8,15 @@ import pytest
 
 from passavant.commands.policy import read_policy
 from passavant_policies.yaml_tree import YamlError
+from passavant_registry.access import hosts
 from passavant_registry.actors import OWNER
-from passavant_registry.agents.approvals import revoke_agent
+from passavant_registry.agents.approvals import approve_agent, revoke_agent
 from passavant_registry.agents.drift import refresh_agent
-from passavant_registry.agents.forms import Refresh
-from passavant_registry.errors import Invalid
+from passavant_registry.agents.forms import Approval, Refresh
+from passavant_registry.errors import Conflict, Invalid
 from passavant_registry.fleet.snapshots import current_snapshot
 from passavant_registry.history import list_acts
+from passavant_registry.manifest import apply as applying
 from passavant_registry.manifest.apply import apply_manifest
 from passavant_registry.manifest.reading import ManifestFile
 from passavant_registry.models import Reasoned
@@ -86,6 +90,60 @@ def test_a_revocation_outranks_the_file_and_prune_revokes_the_rest(registry, fil
     apply(registry, file, approve=True)
     assert apply(registry, file, approve=True) == {"research": "waits for approval"}
     assert list(callable_agents(registry)) == ["underwriter"]
+
+
+def meanwhile(monkeypatch, act):
+    """Has `act` done each time that a manifest's cards are being read."""
+    examine = applying.examine
+
+    def interrupted(session, name, *rest):
+        if name == "research":
+            act()
+        return examine(session, name, *rest)
+
+    monkeypatch.setattr(applying, "examine", interrupted)
+
+
+def test_a_revocation_does_not_wait_for_a_manifest_and_is_not_undone_by_it(registry, file, monkeypatch):
+    apply(registry, file, approve=True)
+    edit(file, "[lender]", "[lender, eu]")
+    edit(file, "zone: local", "zone: remote")
+
+    def revoke():
+        if "underwriter" in callable_agents(registry):
+            revoke_agent(registry, OWNER, "underwriter", Reasoned())
+
+    meanwhile(monkeypatch, revoke)
+    assert apply(registry, file, approve=True)["underwriter"] == "added, waits for approval"
+    assert {name: agent.party.zone for name, agent in callable_agents(registry).items()} == {
+        "research": "remote"
+    }
+    latest = [act.action for act in list_acts(registry, OWNER)[:4]]
+    assert latest == ["agent.approve", "agent.request", "agent.request", "agent.revoke"]
+
+
+def test_nothing_is_applied_to_a_registry_that_keeps_changing(registry, file, monkeypatch):
+    meanwhile(monkeypatch, lambda: admit(registry, f"other-{len(callable_agents(registry))}"))
+    with pytest.raises(Conflict, match="nothing was applied"):
+        apply(registry, file, approve=True)
+    assert list(callable_agents(registry)) == ["other-0", "other-1", "other-2"]
+
+
+def test_new_terms_in_the_file_bring_back_no_expired_agent_or_revoked_host(registry, file, monkeypatch):
+    apply(registry, file, approve=True)
+    approve_agent(
+        registry, OWNER, "underwriter", Approval(renew=True, until=datetime.now(UTC) + timedelta(hours=1))
+    )
+    [host] = hosts.list_hosts(registry, OWNER)
+    hosts.revoke_host(registry, OWNER, host.address, Reasoned())
+    edit(file, "[lender]", "[lender, eu]")
+    edit(file, f"{host.address}:\n", f"{host.address}:\n    allow_private: true\n")
+    later = time.time() + 7_200
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert apply(registry, file, approve=True) == {
+        "underwriter": "changed, waits for approval",
+        host.address: "added, waits for approval",
+    }
 
 
 def test_what_a_partner_changed_is_never_approved_unseen(registry, partner, file):
