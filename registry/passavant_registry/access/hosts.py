@@ -135,4 +135,4 @@ def _host_at(session: Session, address: str) -> HostRow:
 
 def _check_no_agent(session: Session, address: str) -> None:
     if agent := agent_at(session, address):
-        raise Conflict(f"{address} is the host of the agent {agent}, whose calls must be inspected")
+        raise Conflict(f"{address} is on the host of the agent {agent}, whose calls must be inspected")

@@ -2,10 +2,12 @@
 
 import hashlib
 
+from sqlalchemy import ColumnElement
+from sqlalchemy.orm import Mapped
 from sqlmodel import Session, col, delete, select
 
 from passavant_policies.snapshot import Agent
-from passavant_protocol.urls import Url
+from passavant_protocol.urls import Url, is_loopback
 from passavant_registry.agents.lifecycle import Status
 from passavant_registry.errors import Conflict
 from passavant_registry.store.tables import AddressRow, CallerRow, HostRow
@@ -17,11 +19,9 @@ def check_free(session: Session, agent: Agent) -> None:
     if agent.party.zone == "local" and caller and caller.zone == "remote" and not caller.revoked:
         raise Conflict(f"{name} is a remote caller, which must not get a local agent's rights by its name")
     for (host_port, route), url in _addresses(agent).items():
-        host = session.get(HostRow, host_port)
-        if host and host.status == Status.APPROVED:
-            raise Conflict(
-                f"{host_port} is a passthrough host, whose traffic is uninspected: revoke it first"
-            )
+        hosts = select(HostRow.address).where(_same_host(col(HostRow.address), host_port))
+        if host := session.exec(hosts.where(HostRow.status == Status.APPROVED)).first():
+            raise Conflict(f"{host} is a passthrough host, whose traffic is uninspected: revoke it first")
         holders = select(AddressRow.agent).where(AddressRow.host_port == host_port, AddressRow.route == route)
         if route and (holder := session.exec(holders.where(AddressRow.agent != name)).first()):
             raise Conflict(
@@ -41,7 +41,18 @@ def release(session: Session, name: str) -> None:
 
 
 def agent_at(session: Session, host_port: str) -> str | None:
-    return session.exec(select(AddressRow.agent).where(AddressRow.host_port == host_port).limit(1)).first()
+    holders = select(AddressRow.agent).where(_same_host(col(AddressRow.host_port), host_port))
+    return session.exec(holders.limit(1)).first()
+
+
+def _same_host(column: Mapped[str], host_port: str) -> ColumnElement[bool]:
+    """On any port, since another may lead to the same agent. Only loopback holds unrelated programs."""
+    host = host_port.rpartition(":")[0]
+    return (
+        column == host_port
+        if is_loopback(host.strip("[]"))
+        else column.startswith(f"{host}:", autoescape=True)
+    )
 
 
 def _addresses(agent: Agent) -> dict[tuple[str, str], str]:

@@ -10,7 +10,7 @@ from passavant_registry.errors import Conflict, Forbidden, Invalid
 from passavant_registry.fleet.snapshots import current_snapshot
 from passavant_registry.inbox import show_inbox
 from passavant_registry.models import Reasoned
-from tests.registry.kit import APPROVER, REQUESTER, admit, ask
+from tests.registry.kit import APPROVER, REQUESTER, admit, ask, card
 
 EDITOR = Actor("editor-1", frozenset({Role.POLICY_EDITOR}))
 NO_CALLS = '@id("no-calls") forbid (principal, action == Action::"call", resource);'
@@ -56,6 +56,19 @@ def test_a_passthrough_host_never_overlaps_an_agents_in_either_order(registry):
     approve_host(registry, "b.partner.example")
     with pytest.raises(Conflict, match="passthrough"):
         approve_agent(registry, OWNER, "b", Approval())
+
+
+def test_another_port_of_an_agents_host_is_no_passthrough_host_but_on_loopback(registry):
+    admit(registry, "a")
+    with pytest.raises(Conflict, match="agent a"):
+        ask_host(registry, "a.partner.example:8443")
+    for address in ("b.partner.example:8443", "a.partner.example.org:443", "127.0.0.1:11434", "[::1]:11434"):
+        ask_host(registry, address, allow_private=True)
+        approve_host(registry, address)
+    with pytest.raises(Conflict, match="8443 is a passthrough"):
+        ask(registry, "b")
+    for name, host in (("four", "127.0.0.1"), ("six", "[::1]")):
+        admit(registry, name, document=card(f"http://{host}:9000/a2a"), allow_private=True)
 
 
 def test_a_callers_token_is_kept_only_as_a_digest(registry):
