@@ -51,6 +51,7 @@ class Link:
         self._push_key_file, self._push_key = folder / "push.key", b""
         self._shipper = Shipper(self.channel, log)
         self.evidence = Evidence(self.channel, log)
+        self._told_of_unsigned = False
         self._tasks: list[asyncio.Task[None]] = []
 
     async def run(self, on_snapshot: Callable[[Snapshot], None]) -> None:
@@ -83,7 +84,15 @@ class Link:
     ) -> bytes:
         """The card, pointing at `base_url` and signed by the registry. `bearer` is for remote callers."""
         path, query = f"/link/v1/cards/{agent_name}", {"base_url": base_url, "bearer": str(bearer)}
-        return await self.channel.request(path, extended_card_json or b"", query=query, seconds=CARD_SECONDS)
+        try:
+            return await self.channel.request(
+                path, extended_card_json or b"", query=query, seconds=CARD_SECONDS
+            )
+        except LinkError as error:
+            if error.status == 403 and not self._told_of_unsigned:
+                self._told_of_unsigned = True
+                logger.warning("cards go unsigned: %s", error)
+            raise
 
     async def jwks(self) -> bytes:
         return await self.channel.request("/.well-known/jwks.json", seconds=CARD_SECONDS)

@@ -4,11 +4,15 @@ import secrets
 import time
 from collections import defaultdict
 from datetime import datetime
+from typing import Annotated
 
+from pydantic import AfterValidator, Field
 from sqlmodel import col, select
 
-from passavant_registry.actors import EVERY_ROLE, OWNER, Actor, Role
-from passavant_registry.errors import Conflict, NotFound, Unauthenticated
+from passavant_protocol.urls import Url, is_loopback
+from passavant_registry.actors import EVERY_ROLE, OWNER, SCHEDULE, Actor, Role
+from passavant_registry.agents.forms import Address
+from passavant_registry.errors import Conflict, Forbidden, NotFound, Unauthenticated
 from passavant_registry.keys import token_digest
 from passavant_registry.models import Form, Name, View
 from passavant_registry.operations import operation
@@ -20,8 +24,16 @@ SILENT_AFTER_SECONDS = 60  # a running gateway asks for a snapshot at least twic
 LOGS_LISTED = 1_000
 
 
+PublicUrl = Annotated[Address, Field(min_length=1), AfterValidator(lambda url: url.rstrip("/"))]
+
+
 class GatewayRequest(Form):
     name: Name
+    public_urls: list[PublicUrl] = Field(
+        default_factory=list,
+        max_length=64,
+        description="Where callers reach its routes door. By default, where it first serves a card.",
+    )
 
 
 class Enrolment(View):
@@ -42,6 +54,7 @@ class GatewayView(View):
     name: str
     created: datetime
     revoked: bool
+    public_urls: list[str]
     state: str  # current, behind, silent, stopped, never seen, revoked or alarm
     serial: int | None  # the oldest that one of its running processes works from
     contact: datetime | None
@@ -63,7 +76,7 @@ def add_gateway(registry: Registry, actor: Actor, request: GatewayRequest) -> En
         existing = change.session.get(GatewayRow, request.name)
         if existing and not existing.revoked:
             raise Conflict(f"there is already a gateway named {request.name}: revoke it to make a new token")
-        _enrol(change, request.name, token)
+        _enrol(change, request.name, token, request.public_urls)
     return Enrolment(name=request.name, token=token)
 
 
@@ -98,7 +111,7 @@ def own_gateway_token(registry: Registry) -> str:
     token = _token(registry, registry.keys.digest("gateway", OWN_GATEWAY))
     with registry.change(OWNER) as change:
         if not change.session.get(GatewayRow, OWN_GATEWAY):
-            _enrol(change, OWN_GATEWAY, token)
+            _enrol(change, OWN_GATEWAY, token, [])
     return token
 
 
@@ -113,14 +126,35 @@ def gateway_with(registry: Registry, token: str) -> str:
     return name
 
 
+def check_public_url(registry: Registry, name: str, url: str) -> None:
+    """A gateway must not get a card signed that sends callers elsewhere."""
+    if name == OWN_GATEWAY:  # it runs beside the keys
+        return
+    with registry.database.read() as session:
+        own = session.get_one(GatewayRow, name).public_urls
+    if not own:
+        with registry.change(SCHEDULE) as change:
+            gateway = change.session.get_one(GatewayRow, name)
+            if not gateway.public_urls:  # unless another of its processes came first
+                gateway.public_urls = [url]
+                change.record("gateway.locate", name, public_urls=url)
+            own = gateway.public_urls
+    if url not in own and not is_loopback(Url.parse(url).origin.host):
+        raise Forbidden(
+            f"{name} is enrolled at {', '.join(own)}: revoke it, and add it with --public-url {url}"
+        )
+
+
 def _token(registry: Registry, secret: str) -> str:
     """It carries the key that signs snapshots, so a gateway never trusts whoever answers first."""
     return f"pvg_{secret}.{registry.keys.snapshot_public_key}"
 
 
-def _enrol(change: Change, name: str, token: str) -> None:
-    change.session.merge(GatewayRow(name=name, token_sha256=token_digest(token), created=change.now))
-    change.record("gateway.add", name)
+def _enrol(change: Change, name: str, token: str, public_urls: list[str]) -> None:
+    change.session.merge(
+        GatewayRow(name=name, token_sha256=token_digest(token), created=change.now, public_urls=public_urls)
+    )
+    change.record("gateway.add", name, public_urls=",".join(public_urls))
 
 
 def _view(gateway: GatewayRow, logs: list[LogRow], newest: int) -> GatewayView:
@@ -138,6 +172,4 @@ def _view(gateway: GatewayRow, logs: list[LogRow], newest: int) -> GatewayView:
         state = "never seen"
     contact = max((log.contact for log in logs), default=None)
     summary = {"state": state, "serial": serial, "contact": contact, "processes": logs}
-    return GatewayView.model_validate(
-        {"name": gateway.name, "created": gateway.created, "revoked": gateway.revoked, **summary}
-    )
+    return GatewayView.model_validate({**gateway.__dict__, **summary})

@@ -9,6 +9,7 @@ from passavant_protocol.cards import parse_card, public_key, repoint, sign_card
 from passavant_protocol.cards.document import fold
 from passavant_protocol.urls import Url
 from passavant_registry.errors import Invalid, NotFound
+from passavant_registry.fleet.gateways import check_public_url
 from passavant_registry.fleet.snapshots import agents_in_force
 from passavant_registry.registry import Registry
 from passavant_registry.store.tables import AgentRow
@@ -18,19 +19,23 @@ _IDENTITY = ("name", "provider")
 _SECURITY = {fold(name) for name in ("authentication", "security", "securitySchemes", "securityRequirements")}
 
 
-def served_card(registry: Registry, name: str, base_url: str, extended: bytes, bearer: bool) -> bytes:
+def served_card(
+    registry: Registry, gateway: str, name: str, base_url: str, extended: bytes, bearer: bool
+) -> bytes:
     with registry.database.read() as session:
         found = agents_in_force(session, col(AgentRow.name) == name)
     if not found:
         raise NotFound("no approved agent has this name")
-    if not Url.parse(base_url).path.rstrip("/").endswith(f"/agents/{name}"):
+    door = Url.parse(base_url)
+    if door.query or not door.path.endswith(f"/agents/{name}"):
         raise Invalid(f"a served card points at /agents/{name}")
+    check_public_url(registry, gateway, str(door).removesuffix(f"/agents/{name}"))
     [agent] = found
     card = approved = parse_card(agent.card.encode())
     if extended:
-        card = {field: value for field, value in parse_card(extended).items() if field not in _IDENTITY}
+        card = {field: value for field, value in parse_card(extended).items() if fold(field) not in _IDENTITY}
         card |= {field: approved[field] for field in _IDENTITY if field in approved}
-    card = repoint(card, agent.endpoints, base_url)
+    card = repoint(card, agent.endpoints, str(door))
     if bearer and agent.published:
         card = _asking_for_bearer(card)
     return msgspec.json.encode(sign_card(card, registry.keys.cards))

@@ -198,6 +198,7 @@ class GatewayRow(Row, table=True):
     token_sha256: str = Field(index=True)
     created: float
     revoked: bool = False
+    public_urls: list[str] = Field(sa_type=JSON)  # where the cards that are signed for it may point
 
 
 class LogRow(Row, table=True):

@@ -252,7 +252,7 @@ async def test_processes_share_a_token_and_a_folder(site):
 async def test_served_cards_are_signed_by_the_registry_and_point_at_the_door(site):
     admit(site.registry)
     door = "https://gateway.example/agents/rates"
-    extended = json.dumps(card(name="Another agent", description="More.")).encode()
+    extended = json.dumps(card(name="Another agent", Name="Another agent", description="More.")).encode()
     async with site.gateway() as link:
         with site.up():
             keys = read_keys(await link.jwks())
@@ -265,8 +265,25 @@ async def test_served_cards_are_signed_by_the_registry_and_point_at_the_door(sit
         assert verify_card(served, keys).result == "verify"
         assert json.loads(served)["name"] == "Rates desk"
         assert b"partner.example" not in served
+        assert b"Another agent" not in served
         assert json.loads(served)["supportedInterfaces"][0]["url"].startswith(door)
     assert json.loads(fuller)["description"] == "More."
+
+
+@pytest.mark.parametrize("enrolled", [[], ["https://other.example", "HTTPS://Gateway.Example:443/"]])
+async def test_a_gateway_gets_no_card_signed_that_points_elsewhere(site, caplog, enrolled):
+    admit(site.registry)
+    site.token = add_gateway(site.registry, OWNER, GatewayRequest(name="inner", public_urls=enrolled)).token
+    with site.up():
+        async with site.gateway() as link:
+            for own in ("https://gateway.example", "http://127.0.0.1:8081", "https://gateway.example"):
+                assert own.encode() in await link.sign_card("rates", f"{own}/agents/rates")
+            for other in ("https://elsewhere.example", "https://gateway.example/x", "http://gateway.example"):
+                with pytest.raises(LinkError, match="is enrolled at"):
+                    await link.sign_card("rates", f"{other}/agents/rates")
+    assert caplog.text.count("cards go unsigned") == 1
+    assert list_gateways(site.registry, OWNER).gateways[1].public_urls[-1] == "https://gateway.example"
+    assert ("gateway.locate" in [act.action for act in list_acts(site.registry, OWNER)]) != bool(enrolled)
 
 
 async def test_a_revoked_gateway_gets_nothing(site, caplog):

@@ -10,6 +10,7 @@ from passavant_registry.agents.approvals import approve_agent, revoke_agent
 from passavant_registry.agents.forms import Approval
 from passavant_registry.agents.publishing import publish_agent, unpublish_agent
 from passavant_registry.errors import Conflict, Invalid
+from passavant_registry.fleet.gateways import OWN_GATEWAY
 from passavant_registry.fleet.served_cards import public_keys, served_card
 from passavant_registry.fleet.snapshots import current_snapshot
 from passavant_registry.models import Reasoned
@@ -48,7 +49,9 @@ def test_a_published_card_asks_for_the_gateways_bearer_token(registry, older):
     own = {"securitySchemes": {"inside": {"type": "apiKey", "in": "header", "name": "X-Inside"}}}
     admit(registry, zone="local", card=json.dumps(card(**own) | older), allow_unsigned="Ours")
     publish_agent(registry, OWNER, "rates", Reasoned())
-    served = served_card(registry, "rates", "https://gateway.example/agents/rates", b"", bearer=True)
+    served = served_card(
+        registry, OWN_GATEWAY, "rates", "https://gateway.example/agents/rates", b"", bearer=True
+    )
     assert b"X-Inside" not in served
     read = read_card(served, keys=public_keys(registry)["keys"])
     assert (read.verification.result, read.credential.name) == ("verify", "Authorization")

@@ -1,5 +1,7 @@
 """`passavant fleet`: the gateways that follow this registry."""
 
+from typing import Annotated
+
 import typer
 
 from passavant.commands.control.connect import UrlOption, connect
@@ -10,11 +12,20 @@ app = typer.Typer(help="Enrol and watch gateways.", no_args_is_help=True)
 
 
 @app.command()
-def add(name: str, url: UrlOption = None) -> None:
+def add(
+    name: str,
+    public_url: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="URL", help="Where callers reach it. Repeatable. [default: the first that it uses]"
+        ),
+    ] = None,
+    url: UrlOption = None,
+) -> None:
     """Print the token that a gateway enrols with. It is shown this once."""
     from passavant_registry.fleet.gateways import GatewayRequest, add_gateway
 
-    print(connect(url)(add_gateway, form(GatewayRequest, name=name)).token)
+    print(connect(url)(add_gateway, form(GatewayRequest, name=name, public_urls=public_url)).token)
     note("Keep this token for `passavant gateway`: it is not shown again.")
 
 
@@ -34,4 +45,4 @@ def list_(as_json: AsJson = False, url: UrlOption = None) -> None:
 
     gateways = connect(url)(list_gateways).gateways
     empty = "No gateways. Run `passavant serve`, or enrol one with: passavant fleet add NAME"
-    print_listing(gateways, ("name", "state", "serial", "contact"), as_json, empty)
+    print_listing(gateways, ("name", "state", "serial", "contact", "public_urls"), as_json, empty)

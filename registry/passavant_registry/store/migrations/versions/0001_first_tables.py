@@ -187,6 +187,7 @@ def upgrade() -> None:
         sa.Column("token_sha256", sa.String(), nullable=False),
         sa.Column("created", sa.Float(), nullable=False),
         sa.Column("revoked", sa.Boolean(), nullable=False),
+        sa.Column("public_urls", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_index("ix_gateway_token_sha256", "gateway", ["token_sha256"])
