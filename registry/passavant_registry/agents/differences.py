@@ -21,7 +21,10 @@ _ORDER = ("high", "medium", "low")
 def differences(before: RevisionRow, after: RevisionRow) -> list[Difference]:
     found = [
         Difference(
-            path=".".join(path).replace(".[", "["), before=_shown(old), after=_shown(new), risk=_risk(path)
+            path=".".join(path).replace(".[", "["),
+            before=_shown(old),
+            after=_shown(new),
+            risk=_risk(path, old, new),
         )
         for path, old, new in _changes(_facts(before), _facts(after), ())
     ]
@@ -52,11 +55,12 @@ def _keyed(items: list[dict[str, Any]]) -> dict[str, Any]:
     return by_id if len(by_id) == len(items) else {f"[{place}]": item for place, item in enumerate(items)}
 
 
-def _risk(path: Path) -> Risk:
+def _risk(path: Path, *values: object) -> Risk:
     part, field, *inner = (step.replace("_", "").lower() for step in path)
     if field in _COSMETIC:
         return "low"
-    if inner and inner[-1] in ("protocolversion", "description"):
+    is_text = not any(isinstance(value, dict | list) for value in values)  # a scheme may have any name
+    if is_text and inner and inner[-1] in ("protocolversion", "description"):
         return "medium"
     if part == "terms" or field in _ENDPOINTS or not _AUTHENTICATION.isdisjoint([field, *inner]):
         return "high"

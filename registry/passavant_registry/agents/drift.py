@@ -3,7 +3,7 @@
 import time
 from contextlib import suppress
 
-from sqlmodel import Session
+from sqlmodel import Session, col, delete
 
 from passavant_registry.actors import SCHEDULE, Actor, Role
 from passavant_registry.agents import records
@@ -20,6 +20,8 @@ from passavant_registry.models import storable
 from passavant_registry.operations import operation
 from passavant_registry.registry import Change, Registry
 from passavant_registry.store.tables import AgentRow, RevisionRow
+
+OVERTAKEN_KEPT = 20
 
 
 @operation("POST", "/agents/{name}/refresh", Role.APPROVER, Role.REQUESTER)
@@ -105,8 +107,16 @@ def _compare(
     elif not waiting or waiting.drifted:
         records.propose(change, agent, seen, candidate)
         seen.drifted, seen.card_file = True, basis.card_file
+        _forget_overtaken(change.session, seen)
         change.record(
             "agent.drift", agent.name, revision=seen.number, card_digest=candidate.grant.card_digest
         )
     if any(difference.risk == "high" for difference in differences(basis, seen)):
         records.suspend(change, agent, "card_changed", "its endpoints or authentication changed")
+
+
+def _forget_overtaken(session: Session, newest: RevisionRow) -> None:
+    """A card that differs at every fetch must not fill the database. The log keeps each one's digest."""
+    overtaken = col(RevisionRow.drifted) & (col(RevisionRow.decision) == "superseded")
+    old = col(RevisionRow.number) < newest.number - OVERTAKEN_KEPT
+    session.exec(delete(RevisionRow).where(col(RevisionRow.agent) == newest.agent, overtaken, old))

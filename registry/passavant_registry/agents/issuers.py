@@ -10,6 +10,7 @@ from sqlmodel import Session, col, select
 
 from passavant_net import Reach
 from passavant_protocol.cards import CardError, read_keys, thumbprint
+from passavant_protocol.cards.document import parse_object
 from passavant_protocol.errors import WireError
 from passavant_protocol.urls import parse_origin
 from passavant_registry.actors import EVERY_ROLE, Actor, Role
@@ -168,6 +169,9 @@ def keys_of(registry: Registry, terms: IssuerTerms) -> list[Jwk]:
             raise FetchFailed(f"the URL of its keys answered {reply.status}")
         data = reply.body
     try:
+        # An issuer that withdraws every key must not leave the last ones trusted, as a failed fetch does.
+        if terms.jwks_url and parse_object(data, "the key set").get("keys") == []:
+            return []
         return list(read_keys(data))
     except CardError as error:
         raise Invalid(str(error)) from None
@@ -181,6 +185,10 @@ def store(
     fields["keys"] = sorted(keys, key=thumbprint)
     before = change.session.get(IssuerRow, name)
     unchanged = before and all(getattr(before, field) == value for field, value in fields.items())
+    resting = col(RevisionRow.issuer) == name
+    if before and set(before.domains) <= set(terms.domains):
+        # A routine rotation then reads no card, however many rest on this issuer.
+        resting &= col(RevisionRow.thumbprint).not_in([thumbprint(key) for key in keys if key in before.keys])
     next_fetch = change.now + change.settings.refetch_seconds if terms.jwks_url else None
     change.session.merge(IssuerRow(name=name, next_fetch=next_fetch, fetch_error="", **fields))
     if unchanged:
@@ -188,7 +196,7 @@ def store(
     listed = {"domains": ",".join(terms.domains), "keys": ",".join(map(thumbprint, keys))}
     change.reach_gateways()
     change.record("issuer.put", name, **listed)
-    return _check_again(change, col(RevisionRow.issuer) == name, fetched)
+    return _check_again(change, resting, fetched)
 
 
 def _check_again(

@@ -67,7 +67,7 @@ def _verified(session: Session, keys: list[Jwk], data: bytes, url: str, terms: T
     revoked = set(session.exec(select(RevokedKeyRow.thumbprint)))
     usable = {thumbprint(key): key for key in keys if thumbprint(key) not in revoked}
     if not usable:
-        raise Invalid("every key that could vouch for this card has been revoked")
+        raise Invalid("every key that could vouch for this card has been revoked or withdrawn")
     card = read_under(list(usable.values()), data, url, terms)
     assert card.verification
     return Trusted(card, usable[card.verification.key_thumbprint])

@@ -6,7 +6,7 @@ import pytest
 
 from passavant_protocol.cards import new_signing_key, thumbprint
 from passavant_registry.actors import OWNER
-from passavant_registry.agents import issuers
+from passavant_registry.agents import drift, issuers
 from passavant_registry.agents.approvals import approve_agent, reject_agent
 from passavant_registry.agents.drift import refresh_agent
 from passavant_registry.agents.forms import Approval, Refresh, Rejection
@@ -240,6 +240,38 @@ def test_rotation_at_a_pinned_url(registry, partner, monkeypatch, signed_anew):
     assert actions(registry)[2:] == (["rekey"] if signed_anew else ["suspend"])
     signature = show_agent(registry, OWNER, "rates").review.card.verification
     assert signature.key_thumbprint == thumbprint(NEW_KEY if signed_anew else KEY)
+
+
+def test_an_issuer_that_withdraws_every_key_is_not_a_failed_fetch(registry, partner):
+    partner.publish()
+    partner.pages["/keys"] = jwks()
+    trust(registry, domains=["127.0.0.1"], jwks_url=f"{partner.url}/keys", allow_private=True)
+    admit(registry, **partner.terms, jwks="")
+    partner.pages["/keys"] = '{"keys": []}'
+    assert issuers.refresh_issuer(registry, OWNER, "partner").suspended == ["rates"]
+
+
+def test_adding_a_key_reads_no_card_while_the_registry_is_locked(registry, monkeypatch):
+    trust(registry, jwks=jwks())
+    admit(registry, issuer="partner")
+    monkeypatch.delattr(issuers, "examine")
+    trust(registry, jwks=jwks(KEY, NEW_KEY))
+    assert list(callable_agents(registry)) == ["rates"]
+
+
+def test_a_card_that_differs_at_every_fetch_does_not_fill_the_database(registry, monkeypatch):
+    monkeypatch.setattr(drift, "OVERTAKEN_KEPT", 2)
+    admit(registry)
+    for version in "23456":
+        agent = refresh_agent(registry, OWNER, "rates", Refresh(card=signed(card(version=version))))
+    assert [revision.number for revision in agent.revisions] == [6, 5, 4, 1]
+
+
+def test_a_new_scheme_suspends_whatever_it_is_named(registry):
+    schemes = BEARER["securitySchemes"]
+    admit(registry, document=card(securitySchemes=schemes))
+    changed = card(securitySchemes={**schemes, "description": schemes["token"]})
+    assert refresh_agent(registry, OWNER, "rates", Refresh(card=signed(changed))).status == "suspended"
 
 
 def test_a_card_signed_by_a_key_just_published_does_not_suspend(registry, partner):

@@ -72,6 +72,7 @@ def _facts(revision: RevisionView) -> Iterator[tuple[str, object]]:
     yield from (("authentication", scheme.summary) for scheme in card.schemes)
     yield "passes unread", revision.slot
     yield "gateway holds", terms.credential and f"{terms.credential.kind} from {terms.credential.secret}"
+    yield "sends it to", terms.credential and terms.credential.token_url
     yield "gateway holds", terms.client_certificate
     yield "capabilities", card.capabilities
     yield from (("skills", f"{skill.name or skill.id}: {skill.description}") for skill in card.skills)
