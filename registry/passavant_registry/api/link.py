@@ -8,7 +8,6 @@ from starlette.concurrency import run_in_threadpool
 
 from passavant_audit.evidence import Block
 from passavant_audit.sources import Batch
-from passavant_registry.agents.forms import Address
 from passavant_registry.api.from_gateways import body_of, gateway_of
 from passavant_registry.fleet import shipping
 from passavant_registry.fleet.served_cards import served_card
@@ -75,7 +74,7 @@ def link_routes(registry: Registry, feed: Feed) -> APIRouter:
         await run_in_threadpool(shipping.close_log, registry, await gateway_of(request), log)
 
     @router.post("/cards/{name}")
-    async def sign_card(request: Request, name: Name, base_url: Address, bearer: bool = False) -> Response:
+    async def sign_card(request: Request, name: Name, base_url: str, bearer: bool = False) -> Response:
         gateway, extended = await gateway_of(request), await request.body()
         card = await run_in_threadpool(served_card, registry, gateway, name, base_url, extended, bearer)
         return Response(card, media_type="application/json")
