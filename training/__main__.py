@@ -14,7 +14,7 @@ from training.lists import Lists
 from training.network import Network
 
 SEED = 1
-EPOCHS = 14
+EPOCHS = 20
 SENTENCES = 80_000  # generated anew for each epoch
 BATCH = 2048  # words
 RATE = 0.004

@@ -176,6 +176,7 @@ class Generator:
                     f"{last}/{first}".upper(),
                     f"{last} {first}",
                 ),
+                f"{self.filler('family_first')} {self.filler('syllable').title()}-{self.filler('syllable')}",
                 f"{first} {last} {self.pick(['Jr.', 'Sr.', 'III'])}",
             ]
         )
@@ -245,6 +246,12 @@ class Generator:
         match name:
             case "eponym":
                 return self.frequent(self.pools["names"] if self.chance(0.6) else self.lists.census)
+            case "borne":  # an everyday word that is also a name
+                return self.frequent(self.pools["borne"], 2)
+            case "plain":
+                return (
+                    self.filler("borne") if self.chance(0.15) else self.frequent(self.pools[self.language], 6)
+                )
             case "given":
                 return self.first()
             case "any":

@@ -74,7 +74,7 @@ def _perfect_hash(keys: np.ndarray) -> dict[str, np.ndarray]:
     for row, bucket in enumerate(buckets.tolist()):
         members[bucket].append(row)
     shifts, table = np.zeros(BUCKETS, np.int32), np.full(1 << ROW_BITS, FREE, np.int32)
-    tries = np.random.default_rng(0).permutation(1 << ROW_BITS).reshape(-1, 128)
+    tries = (np.random.default_rng(0).permutation(1 << ROW_BITS) - (1 << ROW_BITS - 1)).reshape(-1, 128)
     for bucket, rows in sorted(members.items(), key=lambda item: -len(item[1])):
         fitting = (some[(table[slots[rows, None] ^ some] == FREE).all(0)] for some in tries)
         shifts[bucket] = next(some for some in fitting if len(some))[0]
@@ -106,7 +106,7 @@ def build(english: Vectors, french: Vectors, lists: Lists) -> Words:
             priority[word] = min(priority.get(word, ABSENT), rank * (0.6 if case == TITLE else 1))
     words = sorted(priority, key=priority.__getitem__)
     buckets, slots, _ = key_parts(_keys(words))
-    _, distinct = np.unique(buckets << ROW_BITS | slots, return_index=True)
+    _, distinct = np.unique((buckets << ROW_BITS) + slots, return_index=True)
     words = [words[index] for index in np.sort(distinct)[:SIZE]]
 
     ranks = np.stack([english.ranks(words), french.ranks(words)], 1)
@@ -144,6 +144,11 @@ def build(english: Vectors, french: Vectors, lists: Lists) -> Words:
     maybe_name = (is_given | (census_rank < 2000) | (is_surname & (lower > 3000))) & (lower > 400)
     tier = np.where(common, maybe_name, np.where(on_a_list | (score > 0.4), 2, 0))
     tier[[index for index, word in enumerate(words) if len(word) < 2 or word.isdigit()]] = 0
+    # Frequent words and acronyms that nobody bears are many of the capitals, and not worth a look.
+    upper = ranks[:, :, UPPER].min(1)
+    frequent = (common & (lower < 3000)) | ((upper < 30_000) & (upper * 3 < np.minimum(lower, title)))
+    unborne = ~is_given & ~is_surname & (census_rank == ABSENT) & np.array([len(word) > 2 for word in words])
+    tier[frequent & unborne] = -1
 
     def pool(chosen: np.ndarray, case: int, sources=(english, french)) -> list[str]:
         spelt = (
@@ -160,11 +165,12 @@ def build(english: Vectors, french: Vectors, lists: Lists) -> Words:
         ),
         "things": pool(proper & (score < 0.35) & ~on_a_list & (population == 1), TITLE),
         "acronyms": pool((ranks[:, :, UPPER].min(1) < np.minimum(lower, title)) & ~is_given, UPPER)[:6000],
+        "borne": pool((tier == 1) & (lower < 6000), LOWER),
         "rare": pool((lower > 40_000) & (lower < title) & ~is_given, LOWER),
         "en": pool(ranks[:, 0, LOWER] < np.minimum(ranks[:, 0, TITLE], 40_000), LOWER, [english]),
         "fr": pool(ranks[:, 1, LOWER] < np.minimum(ranks[:, 1, TITLE], 40_000), LOWER, [french]),
     }
     order = np.argsort(tier, kind="stable")
     facts = np.vstack([facts[order], np.zeros_like(facts[:1])])
-    tiers = np.array([(tier == 0).sum(), (tier < 2).sum(), len(words)])
+    tiers = np.array([(tier < above).sum() for above in range(4)])
     return Words({**_perfect_hash(_keys(words)[order]), "tiers": tiers}, facts, pools)

@@ -8,8 +8,8 @@ from scipy.sparse import csr_array
 from passavant_policies.detect.tagger import TRAIT_BITS, WINDOW
 from training.lexicon import FLAGS
 
-WIDTH = 24  # of a word's vector
-HIDDEN = (96, 32)
+WIDTH = 16  # of a word's vector
+HIDDEN = (64, 16)
 ENCODER = 128
 
 
@@ -77,7 +77,7 @@ class Network:
         self.encoder = Dense((facts.shape[1], ENCODER, WIDTH), self.random)
         self.head = Dense((len(WINDOW) * WIDTH, *HIDDEN, 1), self.random)
         self.own = Table(len(facts))  # what a word's facts don't say
-        self.traits = Table(4 << TRAIT_BITS)
+        self.traits = Table(1 << TRAIT_BITS)
 
     def _kept(self, shape: tuple[int, ...], share: float) -> np.ndarray:
         return (self.random.random(shape, np.float32) < share).astype(np.float32)

@@ -75,9 +75,9 @@ class Detector:
             return standing(pieces, places.index(reading.to_original(offset, offset + 1)[0]))
 
         spans = self._find(reading, fields, standing_at, depth)
-        hits = [
-            hit for start, end, name in spans for hit in places.cut(*reading.to_original(start, end), name)
-        ]
+        if not spans:
+            return []
+        hits = places.cut(reading.spans_to_original(spans))
         return _rejoin(hits, texts, runs) if runs else hits
 
     def _find(
@@ -95,16 +95,17 @@ class Detector:
         bounds = word_bounds(reading.spaced)
         names = Names(self._tagger, reading, *bounds)
         spans += with_phones(text, names.spans(standing_at))
-        spans += from_fields(text, fields, self._fields, names.any_within)
+        if fields:
+            spans += from_fields(text, fields, self._fields, names.any_within)
         if self._own.words:
-            spans += self._own.words.find(reading.spaced, *bounds)
+            spans += self._own.words.find(reading.spaced.split(), *bounds)
         if not spans:
             return spans
-        allowed = merge(list(self._own.allowed.find(reading.spaced, *bounds))) if self._own.allowed else []
+        allowed: list[Span] = []
+        if self._own.allowed:
+            allowed = merge(list(self._own.allowed.find(reading.spaced.split(), *bounds)))
         spans = merge(without(spans, allowed, reading.spaced))
-        again = without(
-            list(echoes(reading, spans, bounds, self._tagger.are_common)), allowed, reading.spaced
-        )
+        again = without(list(echoes(reading, spans, names.is_common)), allowed, reading.spaced)
         return merge(spans + again) if again else spans
 
     def _in_blobs(self, blobs: list[tuple[int, int, str | None]], depth: int) -> Iterator[Span]:
@@ -133,7 +134,7 @@ def _rejoin(hits: list[Hit], texts: list[str], runs: list[range]) -> list[Hit]:
     spans: dict[int, list[Span]] = {}
     for hit in hits:
         run = hit.piece - pieces
-        for part in places[run].cut(hit.start, hit.end, hit.data_class) if run >= 0 else [hit]:
+        for part in places[run].cut([(hit.start, hit.end, hit.data_class)]) if run >= 0 else [hit]:
             piece = part.piece + (runs[run].start if run >= 0 else 0)
             spans.setdefault(piece, []).append((part.start, part.end, part.data_class))
     return [Hit(piece, *span) for piece in sorted(spans) for span in merge(spans[piece])]

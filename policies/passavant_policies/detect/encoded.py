@@ -58,5 +58,5 @@ def blobs(text: bytes, ends: list[int]) -> Iterator[tuple[int, int, str | None]]
             yield *match.span(), None
         else:  # it may follow a path or a prefix, whose separators are base64 digits too
             for part in re.finditer(rb"(?<=[/_-])[A-Za-z\d+]{16,}", run):
-                if (decoded := _as_text(_decode(part[0]))) is not None:
+                if (decoded := _as_text(_decode(part[0]))) and not _CONTROLS.search(decoded):
                     yield match.start() + part.start(), match.start() + part.end(), decoded

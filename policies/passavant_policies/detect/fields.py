@@ -7,7 +7,7 @@ from itertools import chain
 
 from passavant_policies.classes import DataClass
 from passavant_policies.detect.folding import plain_words
-from passavant_policies.detect.rules.labelled import DATE
+from passavant_policies.detect.rules.dates import DATE
 from passavant_policies.detect.rules.secrets import is_stand_in
 from passavant_policies.detect.vocabulary import ABOUT, FIELDS, PINS, ROLES, THINGS, WHOLE_FIELDS, word_set
 
@@ -32,6 +32,8 @@ _NAME_PARTS = word_set("first last middle given family")
 _NOT_CREDENTIALS = word_set(
     "page next prev previous cursor continuation pagination sync resume change idempotency client request"
 )
+_PATIENTS = word_set("patient patiente")
+_AILMENTS = word_set("condition conditions problems procedures traitement traitements")  # only of a patient
 _TOKENS = word_set("token jeton")
 _VALUES = word_set("value valeur val answer reponse valuestring")
 _LABELS = word_set("key type label field system question cle champ libelle attribute")
@@ -39,7 +41,7 @@ _NOTHING = re.compile(
     rb"(?i)[^a-z\d\x80-\x9f]*+(?:null|none|nil|true|false|yes|no|oui|non|n/?a|unknown|inconnue?|aucune?"
     rb"|neant|tbd|string|str|anonymous|nkd?a|see \w+|totals?|text|date|boolean|enabled|disabled|reset|changed"
     rb"|number|integer|required|requis|obligatoire|optional|redacted|hidden|missing|pending|verified|provided"
-    rb"|expired|invalid|valid|ok|healthy|x+|(?:not|non|no) [a-z ]{1,30}|\{\{.{0,60}\}\}"
+    rb"|expired|invalid|valid|ok|healthy|control|x+|(?:not|non|no) [a-z ]{1,30}|\{\{.{0,60}\}\}"
     rb"|<[a-z_ ]{1,40}>)?[^a-z\d\x80-\x9f]*"
 )
 _NO_AMOUNT = r"(?!\d+\.\d\d\Z|0\.|\d{4}-\d\d-\d\d(?!\d))"  # nor a date
@@ -47,7 +49,7 @@ _AN_ID = _NO_AMOUNT + r"(?=(?:\D{0,12}\d){4}|[A-Z]+\d[A-Z\d]{6})[A-Za-z\d][A-Za-
 _SHAPES: dict[str, str] = {
     PIN: r"\d[\d -]{2,10}[AB]?",
     TOKEN: r"(?![\da-f]{8}-[\da-f-]{27}\Z)(?=.*\d)\S{16,}",
-    DataClass.PERSON: r"[^\d@/_=:{}<>]{1,100}",
+    DataClass.PERSON: r"(?!.{0,100} (?:Inc|LL[CP]|Ltd|Corp|SARL|GmbH|plc)\.?\Z)[^\d@/_=:{}<>]{1,100}",
     DataClass.EMAIL: r"[^\s@]{1,64}@[^\s@]{1,200}",
     DataClass.PHONE: r"(?:tel:)?(?=(?:\D{0,3}\d){7})[\d ()+./-]{7,24}(?:(?:x|ext\.? ?)\d{1,5})?",
     DataClass.CARD: r"\d(?:[ -]?\d){11,18}(?:\.0)?",
@@ -124,6 +126,8 @@ class Fields(dict[Path, str | None]):
             and _NAMES.intersection(parents[-1])
         ):
             return DataClass.PERSON if whole in _NAME_PARTS else self._classify(parents)
+        if parents and whole in _AILMENTS and _names_one_of(parents[-1], _PATIENTS):
+            return DataClass.HEALTH
         inherited = next(filter(None, map(self._of_key, reversed(parents))), None)
         if (inherited == DataClass.HEALTH and whole in _NAMES) or whole == "streetname":
             return inherited or DataClass.ADDRESS

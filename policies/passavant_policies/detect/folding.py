@@ -46,7 +46,7 @@ def _unaccent(byte: int) -> int:
     return ord(unicodedata.normalize("NFD", letter)[0]) if byte >= 0xC0 else byte
 
 
-_FROM_ASCII = bytes(_fold_character(chr(code)) for code in range(256))
+_FROM_LATIN_1 = bytes(_fold_character(chr(code)) for code in range(256))
 UNACCENTED = bytes(map(_unaccent, range(256)))
 # Letters and digits in lower case, and a space for everything else.
 SPACED = bytes(b if bytes([b]).isalnum() or b in FOREIGN else ord(" ") for b in UNACCENTED.lower())
@@ -54,9 +54,10 @@ SPACED = bytes(b if bytes([b]).isalnum() or b in FOREIGN else ord(" ") for b in 
 
 def fold(text: str) -> bytes:
     """Latin-1, with every digit, space, dash, quote and look-alike letter in its plain form."""
-    if text.isascii():
-        return text.encode().translate(_FROM_ASCII)
-    codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
+    try:
+        return text.encode("latin-1").translate(_FROM_LATIN_1)
+    except UnicodeEncodeError:
+        codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
     folded = _FOLDED.take(codes).tobytes()
     if 0 in folded:
         for character in set(text):

@@ -16,13 +16,14 @@ MAX_CELL = 100  # characters in the first line of a table
 # Matched against the text reversed, because a trigger marks where a key ends.
 _KEY_BACKWARDS = re.compile(
     rb"[ ]?[*]{0,2}(?:([\"'])(?P<quoted>[^\"\n\x1e]{1,60}?)\1"
-    rb"|(?P<bare>[\w\xb0()'-]{1,40}+(?:[ .][\w\xb0()'-]{1,24}+){0,4}))(?P<indent>[ *#>-]{0,40}+"
-    rb"(?=[\n\x1e]|\Z))?"
+    rb"|(?P<bare>[A-Za-z0-9_\xb0()'-]{1,40}+(?:[ .][A-Za-z0-9_\xb0()'-]{1,24}+){0,4}+))"
+    rb"(?P<indent>[ *#>-]{0,40}+(?=[\n\x1e]|\Z))?"
 )
 _VALUE = re.compile(
     rb"[* \t]{0,12}+(?:\"(?P<double>[^\"\x1e]{0,2000}+)\"|'(?P<single>[^'\n\x1e]{0,2000}+)'(?!\w)"
     rb"|\[(?P<list>[^\[\]{}\x1e]{0,2000}+)\]|(?P<opens>[\[{]|\r?\n)|(?P<bare>[^\n\x1e]{1,200}))"
 )
+_OPENS = re.compile(rb"[* \t]{0,12}+[\[{\r\n]")
 _ITEM = re.compile(rb"\"([^\"]*)\"|'([^']*)'|([^\s,\"'][^,]*)")
 _BARE_END = {
     "json": re.compile(rb"[,}\]]"),
@@ -32,22 +33,27 @@ _BARE_END = {
     ),
 }
 _ELEMENT = re.compile(rb"<(?:\w+:)?([\w-]{1,60})>([^<\x1e]{1,300})</")
-_DATA = re.compile(rb"\d{3}|@")
-_LINE_END = re.compile(rb"[\n\x1e]|\Z")
+_DATA = re.compile(rb"[\d@](?:(?<=@)|\d\d)")  # three digits or an @, spelt so that `re` can skip ahead
+_LINE = re.compile(rb"[^\n\x1e]*")
 _CELLS = {
     delimiter: re.compile(
         rb"(?:\A|%s) *(?:\"((?:[^\"]|\"\")*+)\"|([^%s]*))" % (re.escape(delimiter), delimiter)
     )
     for delimiter in (b"|", b"\t", b";", b",")
 }
-
-
+# A cell with more words than a heading has, or one that begins with a dot.
+_PROSE = {
+    delimiter: re.compile(
+        rb"[%s] *+(?:\.|(?:[^ %s]++ ++){%d}[^ \r%s])" % (delimiter, delimiter, words, delimiter)
+    )
+    for delimiter, words in {b"|": 6, b"\t": 6, b";": 6, b",": 4}.items()
+}
 _PARTICLES = (b"de", b"du", b"la", b"le", b"van", b"von", b"der", b"da", b"al", b"bin")
 
 
 def pairs(text: bytes, ends: list[int], fields: Fields) -> Iterator[Field]:
     """Keys with their values. Braces or indentation tell which key holds which."""
-    holders: list[tuple[int, str]] = []
+    holders: list[tuple[int, Path]] = []
     depth = seen = 0
     for end in ends:
         sign = end - 2
@@ -55,21 +61,23 @@ def pairs(text: bytes, ends: list[int], fields: Fields) -> Iterator[Field]:
             if element := _ELEMENT.match(text, max(0, text.rfind(b"<", max(0, sign - 80), sign))):
                 yield (element[1].decode(),), *element.span(2)
             continue
-        key = _KEY_BACKWARDS.match(text[max(0, sign - 120) : sign][::-1])
-        value = _VALUE.match(text, sign + 1)
-        if not key or not value:
+        if not (key := _KEY_BACKWARDS.match(text[sign - 1 : max(0, sign - 120) : -1])):
+            continue
+        name = (key["quoted"] or key["bare"])[::-1].decode("latin-1")
+        if not (holders or fields[name,] or _OPENS.match(text, sign + 1)):
+            continue
+        if not (value := _VALUE.match(text, sign + 1)):
             continue
         depth = max(0, depth + text.count(b"{", seen, sign) - text.count(b"}", seen, sign))
-        if text.find(b"\x1e", seen, sign) >= 0:
+        level = 1000 * depth + (0 if depth else len(key["indent"] or b""))
+        if holders and text.find(b"\x1e", seen, sign) >= 0:
             holders.clear()
         seen = sign
-        level = 1000 * depth + (0 if depth else len(key["indent"] or b""))
         while holders and holders[-1][0] >= level:
             holders.pop()
-        name = (key["quoted"] or key["bare"])[::-1].decode("latin-1")
-        path = (*(holder for _, holder in holders[-MAX_INHERITED:]), name)
+        path = (*holders[-1][1][-MAX_INHERITED:], name) if holders else (name,)
         if value.lastgroup == "opens":
-            holders.append((level, name))
+            holders.append((level, path))
         elif answer := fields[path]:
             style = "json" if key["quoted"] else "assignment" if text[sign] == ord("=") else "line"
             for start, stop in _values(value, style):
@@ -104,8 +112,14 @@ def _is_entry(value: bytes, key: re.Match[bytes], answer: str) -> bool:
 
 
 def _cells(text: bytes, start: int, end: int, delimiter: bytes) -> list[tuple[int, int]]:
-    spans = (cell.span(cell.lastindex or 0) for cell in _CELLS[delimiter].finditer(text[start:end]))
-    return [(start + left, start + right) for left, right in spans]
+    if b'"' in (line := text[start:end]):
+        spans = (cell.span(cell.lastindex or 0) for cell in _CELLS[delimiter].finditer(line))
+        return [(start + left, start + right) for left, right in spans]
+    cells = []
+    for cell in line.split(delimiter):
+        cells.append((start, start := start + len(cell)))
+        start += 1
+    return cells
 
 
 def tables(text: bytes, ends: list[int], fields: Fields) -> Iterator[Field]:
@@ -118,14 +132,13 @@ def tables(text: bytes, ends: list[int], fields: Fields) -> Iterator[Field]:
         done = end
         line = text[start : end - 1]
         delimiter = max(_CELLS, key=line.count)
-        if max(map(len, line.split(delimiter))) > MAX_CELL or (delimiter == b"," and _DATA.search(line)):
+        if delimiter == b"," and (line.rstrip().endswith(b",") or _DATA.search(line)):
             continue
-        if line.count(delimiter) > MAX_COLUMNS or (delimiter == b"," and line.rstrip().endswith(b",")):
+        if line.count(delimiter) > MAX_COLUMNS or max(map(len, line.split(delimiter))) > MAX_CELL:
+            continue
+        if _PROSE[delimiter].search(delimiter + line):
             continue
         headings = [text[a:b].decode("latin-1").strip() for a, b in _cells(text, start, end - 1, delimiter)]
-        most_words = 4 if delimiter == b"," else 6  # more, and it is a line of prose
-        if any(len(heading.split()) > most_words or heading.startswith(".") for heading in headings):
-            continue
         columns = [(i, (heading,)) for i, heading in enumerate(headings) if fields[heading,]]
         two_cells = sum(map(bool, headings)) == 2 and delimiter != b","
         if not columns and not two_cells:
@@ -133,7 +146,7 @@ def tables(text: bytes, ends: list[int], fields: Fields) -> Iterator[Field]:
         if not columns or _DATA.search(line):
             columns, done = [], start  # not headings: the line is itself a row
         while done < len(text) and (done == start or text[done - 1] == ord("\n")):
-            stop = next(_LINE_END.finditer(text, done)).start()
+            stop = next(_LINE.finditer(text, done)).end()
             cells = _cells(text, done, stop, delimiter)
             if len(cells) != len(headings):
                 break

@@ -1,9 +1,11 @@
 """Where each text lies once they are joined."""
 
 from bisect import bisect_right
+from collections.abc import Iterable
 from functools import cached_property
 from itertools import accumulate
 
+from passavant_policies.detect.spans import Span
 from passavant_policies.pieces import Hit
 
 
@@ -22,15 +24,14 @@ class Places:
     def index(self, offset: int) -> int:
         return bisect_right(self._starts, offset, 1) - 1
 
-    def cut(self, start: int, end: int, data_class: str) -> list[Hit]:
-        """A hit in each text that the span touches."""
-        starts, index = self._starts, self.index(start)
-        if (
-            starts[index] <= start
-            and index < len(self._texts)
-            and start < end <= starts[index + 1] - self._gap
-        ):
-            return [Hit(index, start - starts[index], end - starts[index], data_class)]
-        touched = range(index, min(self.index(end) + 1, len(self._texts)))
-        parts = ((i, max(start - starts[i], 0), min(end - starts[i], len(self._texts[i]))) for i in touched)
-        return [Hit(i, left, right, data_class) for i, left, right in parts if left < right]
+    def cut(self, spans: Iterable[Span]) -> list[Hit]:
+        """A hit in each text that a span touches."""
+        starts, texts, hits = self._starts, self._texts, []
+        for start, end, data_class in spans:
+            index = bisect_right(starts, start, 1) - 1
+            while index < len(texts) and (first := starts[index]) < end:
+                left, right, length = start - first if start > first else 0, end - first, len(texts[index])
+                if left < length and left < right:
+                    hits.append(Hit(index, left, right if right < length else length, data_class))
+                index += 1
+        return hits

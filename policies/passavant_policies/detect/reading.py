@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from urllib.parse import unquote_to_bytes
 
 from passavant_policies.detect.folding import EDGE, INVISIBLE, SPACED, UNACCENTED, fold
+from passavant_policies.detect.spans import Span
 
 MAX_ESCAPINGS = 4  # JSON in a string in JSON in a URL is three
 
@@ -89,6 +90,9 @@ class Reading:
         for edit in reversed(self._edits):
             start, end = _carry(start, end, edit.after, edit.before)
         return start, end
+
+    def spans_to_original(self, spans: list[Span]) -> list[Span]:
+        return [(*self.to_original(start, end), name) for start, end, name in spans] if self._edits else spans
 
     def from_original(self, start: int, end: int) -> tuple[int, int]:
         for edit in self._edits:

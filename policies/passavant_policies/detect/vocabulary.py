@@ -100,7 +100,7 @@ FIELDS: dict[str, tuple[str, ...]] = {
 WHOLE_FIELDS: dict[str, tuple[str, ...]] = {
     DataClass.CARD: terms("pan, card, cc, carte"),
     DataClass.BANK_ACCOUNT: terms("account, compte"),
-    DataClass.DRIVER_LICENSE: ("permis",),
+    DataClass.DRIVER_LICENSE: terms("permis, licence, license"),
     DataClass.ADDRESS: terms("zip, rue"),
     DataClass.HEALTH: terms("diagnostic, treatment, medical, medical notes, clinical notes, lab results"),
 }
@@ -113,7 +113,8 @@ ABOUT = word_set("""
     provider method mode country pays version template subject body error reset rotation ref arn strength tax
     rate taux band range category model brand carrier os app plan consent opt preference place lieu use system
     mac server host bind listen wallet contract memory web base phase last4 masked id uuid name nom date
-    operating fixed statement check checks verification level color colour style index schema properties""")
+    operating fixed statement check checks verification level color colour style index schema properties
+    header prefix env var""")
 ROLES = word_set("""
     applicant coapplicant borrower coborrower customer client patient user person people employee member
     holder policyholder owner contact spouse partner child children dependent dependant beneficiary

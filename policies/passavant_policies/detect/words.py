@@ -10,11 +10,13 @@ from passavant_policies.detect.spans import Span
 
 MAX_PHRASE_WORDS = 12
 
+_SPACE = np.array(ord(" "), np.uint8)
+
 
 def word_bounds(spaced: bytes) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Starts and ends, in a text that begins and ends with a space."""
-    inside = np.frombuffer(spaced, np.uint8) != ord(" ")
-    edges = (inside[1:] != inside[:-1]).nonzero()[0] + 1
+    inside = np.frombuffer(b" " + spaced, np.uint8) != _SPACE
+    edges = (inside[1:] != inside[:-1]).nonzero()[0]
     return edges[::2], edges[1::2]
 
 
@@ -36,10 +38,9 @@ class Phrases:
         if whole.isdigit():  # 85000 is also written 85,000
             self._lengths.setdefault(whole[: len(whole) % 3 or 3], set()).add((len(whole) + 2) // 3)
 
-    def find(self, spaced: bytes, starts: NDArray[np.intp], ends: NDArray[np.intp]) -> Iterator[Span]:
-        words = spaced.split()
+    def find(self, words: list[bytes], starts: NDArray[np.intp], ends: NDArray[np.intp]) -> Iterator[Span]:
         for first in compress(count(), map(self._lengths.__contains__, words)):
             for length in self._lengths[words[first]]:
                 phrase = words[first : first + length]
                 if data_class := self._classes.get(b"".join(phrase)):
-                    yield int(starts[first]), int(ends[first + len(phrase) - 1]), data_class
+                    yield starts.item(first), ends.item(first + len(phrase) - 1), data_class

@@ -13,9 +13,12 @@ FINDINGS = {
         ("Le dossier de {} est complet.", "Jean-François Lefèvre"),
         ("My name is {}.", "Иван Петров"),
         ("Dr {} will see you.", "O'Sullivan"),
+        ("Madame {}, notaire.", "Anne-Sophie de La Tour"),
+        ("Ask {} to countersign.", "Okonkwo"),
     ],
     "EMAIL": [
         ("Write to {}.", "zoë.o+tag@mail.example.co.uk"),
+        ("(see '{}')", "sean.o'brien@example.org"),
         ("Write to {} today", "sam [at] example [dot] org"),
     ],
     "PHONE": [
@@ -24,6 +27,8 @@ FINDINGS = {
         ("Voici le {}.", "06 39 98 00 12"),
         ("Try {}.", "020 7946 0958"),
         ("My mobile is {}.", "4155550132"),
+        ("Gestionnaire sinistres\n{}", "02 61 91 12 07"),
+        ("You can get me on {} after six.", "555-0142"),
     ],
     "CARD": [
         ("Pay with {} 12/29", "4111 1111 1111 1111"),
@@ -59,6 +64,7 @@ FINDINGS = {
         ("Born in Ohio on {}, hired on May 6, 2020.", "May 5, 1990"),
         ("née le {}", "1er août 1962"),
         ("DOB {}", "12/04/85"),
+        ("Seen today, {} (DOB), with a cough.", "02/14/1948"),
     ],
     "IP": [("Login from {}:443", "203.0.113.9"), ("Login from {}.", "2001:db8::8a2e:370:7334")],
     "SECRET": [
@@ -74,6 +80,10 @@ FINDINGS = {
         ("The password for the portal is {}.", "Winter#2031"),
         ("Authorization: Bearer {}", RANDOM),
         ("CVV {}", "737"),
+        ("the 3 digits on the back are {}", "917"),
+        ("le code de ma carte c'est {}", "4821"),
+        ("wifi pass is {} lol", "Sunflower88"),
+        ("Cookie: theme=dark; sessionid={}; lang=en", RANDOM),
     ],
     "FINANCIAL": [("credit score: {}", "712"), ("un salaire net de {} par mois", "3 200 €")],
     "HEALTH": [("Diagnosis: {}", "type 2 diabetes"), ("She was diagnosed with {} in 2019.", "breast cancer")],
@@ -105,8 +115,44 @@ def test_exactly_the_value_is_found(found, data_class, frame, value):
         "Call 1-800-555-0134.",
         "AWS account 123456789012 is in us-east-1.",
         "pip install sk-learn-extra-long-package-name",
+        "The review raised 4 questions about road safety, and 3 new street lights.",
+        "sea fear line short thing; ask bill position measure; magazine summer young everybody",
+        "Book a flight from Paris to Austin on 12 March for 2 adults.",
+        "SIRET 552 100 554 00013, RCS Paris 552 100 554.",
+        "Phone support hours 0800-1800.",
+        "api_key_header: X-Api-Key",
+        "Cookie: theme=dark-high-contrast-large",
+        "Write to no-reply@example.org or see logo@2x.png.",
         "",
     ],
 )
 def test_look_alikes_are_left_alone(found, text):
     assert found(text) == []
+
+
+def test_the_code_after_a_cards_expiry_date_is_a_secret(found):
+    assert found("4242424242424242 12/28 123") == [("CARD", "4242424242424242"), ("SECRET", "123")]
+    assert found("4242424242424242 12/28 123.50") == [("CARD", "4242424242424242")]
+
+
+@pytest.mark.parametrize(
+    "identifier",
+    [
+        "t_b6f3dfcb-0044-4751-9452-bb4e872ad51c",
+        "7702091F-D7CA-48B4-9FA5-F3CB22F48CA7",
+        "BE744C7915B979F9",
+        "6333158925479364736",
+        "Qus+IB7yBXMhdco=",
+        "sk-" + "xdO0qP87upyJ7yHpZi",
+        "gCA+V/Wf6D/H",
+        "77r--SQAIn1g-2L-QitkS3ZE9i1O2JhY-2iHP6wpXdmwPuwlUh1r5deVoMGb1mqIuB6CRDhKPmGcTfD2ZoXu_0W08g==",
+    ],
+)
+def test_a_random_id_that_holds_the_shape_of_a_value_is_left_alone(found, identifier):
+    """A finding in an id can't be redacted, so it refuses the call."""
+    assert found(identifier) == []
+
+
+def test_a_card_of_nineteen_digits_needs_words_around_it(found):
+    for message in ("Charge 6333158925479364736 today", {"card_number": "6333158925479364736"}):
+        assert found(message) == [("CARD", "6333158925479364736")]

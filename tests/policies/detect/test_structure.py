@@ -19,6 +19,7 @@ from passavant_policies.detect import names_personal_field
         ("date_naissance_client", "31/01/1980", "DATE_OF_BIRTH"),
         ("applicantSSN", "219099999", "NATIONAL_ID"),
         ("passport_no", "X1234567", "PASSPORT"),
+        ("Licence", "D4821937", "DRIVER_LICENSE"),
         ("addressLine1", "The Old Forge", "ADDRESS"),
         ("mobile", "5550132", "PHONE"),
         ("password", "hunter", "SECRET"),
@@ -43,6 +44,8 @@ def test_a_fields_name_is_evidence_in_data_and_in_pasted_json(found, key, value,
         {"address": "0x52908400098527886E0F7030069857D2E4169EE7"},
         {"properties": {"password": {"type": "string", "description": "At least twelve characters"}}},
         {"author": "python-docx"},
+        {"license": "Apache-2.0", "treatment": "control", "offer": {"conditions": "none stated"}},
+        {"customer": {"name": "Acme Logistics Ltd"}},
     ],
 )
 def test_fields_that_are_only_about_personal_data_are_left_alone(found, data):
@@ -55,6 +58,11 @@ def test_the_holder_decides_what_a_name_is(found):
     yaml = "applicant:\n  name: Blue Table\nskill:\n  name: Red Chair\n"
     for message in (data, json.dumps(data), json.dumps(json.dumps(data)), yaml):
         assert found(message) == [("PERSON", "Blue Table")]
+
+
+def test_conditions_are_medical_only_for_a_patient(found):
+    data = {"patient": {"conditions": ["asthma"]}, "weather": {"conditions": ["windy"]}}
+    assert found(data) == [("HEALTH", "asthma")]
 
 
 def test_a_telling_field_covers_what_it_holds(found):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from passavant_policies.classes import DataClass
+from passavant_policies.detect.folding import SPACED
 from passavant_policies.detect.rules.rule import Match, Rule
 from passavant_policies.detect.spans import Span
 
@@ -38,6 +39,7 @@ _STATES = (
 _JOINERS = (
     "the|an?|and|or|of|on|in|at|to|for|from|by|with|is|are|was|per|down|up|across|off|this|that|et|ou|pour"
     "|depuis|avec|dans|est|mais|qui|que|minutes?|mins?|hours?|miles?|km|days?|years?"
+    "|about|after|before|between|during|into|than|under|without|against|have|has|were|our|your|their|more"
 )
 _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 
@@ -60,45 +62,53 @@ _LETTERED_CODE = (
 _GAP = r"(?:[ ]?[,-]?[ ]{0,4}\r?\n[ >]{0,8}|,[ ]?|[ ]-[ ]|[ ])"
 _FRENCH_NAME = rf"(?:{_LINK}{{0,2}}(?:{_CAPITAL}|\d\d?[ -][A-Za-z]{{3,9}}(?:[ -]\d{{4}})?))"
 
-_STREET = "|".join(
+_AFTER_A_NUMBER = "|".join(
     (
-        rf"{_NUMBER},? (?!(?i:{_MONTHS})\b)(?:(?:{_CAPITAL}|{_ORDINAL})\.? ){{1,4}}"
+        rf",? (?!(?i:{_MONTHS})\b)(?:(?:{_CAPITAL}|{_ORDINAL})\.? ){{1,4}}"
         rf"(?:(?i:{_PLAIN})|(?=[A-Z])(?i:{_EVERYDAY}))\b(?:\.? (?=[A-Z]){_COMPASS}| \d{{1,3}}\b(?=,))?",
-        rf"{_NUMBER} (?:(?:{_LOWER}|{_ORDINAL}|[nsew]) ){{1,3}}"
+        rf" (?:(?:{_LOWER}|{_ORDINAL}|[nsew]) ){{1,3}}"
         rf"(?:(?:{_PLAIN})\b|(?P<doubtful>{_EVERYDAY})\b)(?: [ns][ew]\b)?",
-        rf"{_NUMBER} (?:{_COMPASS}\.? )?(?:Broadway|Highway \d{{1,3}}|(?:County"
-        rf"|State) R\w{{3,4}} \d{{1,3}})\b",
-        rf"{_NUMBER},? (?i:{_FRENCH}|{_FRENCH_EVERYDAY}|{_SOUTHERN})\b\.? (?:[a-z]{{3,12}} (?=[A-Zd]))?"
+        rf" (?:{_COMPASS}\.? )?(?:Broadway|Highway \d{{1,3}}|(?:County|State) R\w{{3,4}} \d{{1,3}})\b",
+        rf",? (?i:{_FRENCH}|{_FRENCH_EVERYDAY}|{_SOUTHERN})\b\.? (?:[a-z]{{3,12}} (?=[A-Zd]))?"
         rf"{_FRENCH_NAME}(?: {_FRENCH_NAME}){{0,3}}(?: et(?: {_CAPITAL}){{1,2}}(?=,? \d{{5}}))?",
-        rf"{_NUMBER},? (?:(?:{_FRENCH})|(?P<douteux>{_FRENCH_EVERYDAY}))\b\.? {_LINK}{{0,2}}{_LOWER}"
+        rf",? (?:(?:{_FRENCH})|(?P<douteux>{_FRENCH_EVERYDAY}))\b\.? {_LINK}{{0,2}}{_LOWER}"
         rf"(?:(?: {_LOWER}){{1,3}}(?=,? \d{{5}}|[,.\n\x1e]| a ))?",
-        rf"{_NUMBER},? (?:\d{{1,3}}(?:e|re|eme) (?i:avenue|rue)|(?i:grande?[ '-]rue))\b",
-        rf"\b(?i:lieu-dit) {_FRENCH_NAME}(?: {_FRENCH_NAME}){{0,3}}",
-        rf"\b(?:(?i:{_FRENCH}|route|place)|(?=[A-Z]|ul\.)(?i:{_SOUTHERN}))\.? {_FRENCH_NAME}"
+        r",? (?:\d{1,3}(?:e|re|eme) (?i:avenue|rue)|(?i:grande?[ '-]rue))\b",
+    )
+)
+_WITHOUT_A_NUMBER_FIRST = "|".join(
+    (
+        rf"(?i:lieu-dit) {_FRENCH_NAME}(?: {_FRENCH_NAME}){{0,3}}",
+        rf"(?:(?i:{_FRENCH}|route|place)|(?=[A-Z]|ul\.)(?i:{_SOUTHERN}))\.? {_FRENCH_NAME}"
         rf"(?: {_FRENCH_NAME}){{0,3}}(?:,? {_HOUSE}(?<!19\d\d)(?<!20\d\d)(?! [a-z]{{3}})"
         rf"|(?=,? \d{{5}} [A-Z]))",
         rf"(?=[\w-]++[. ]{{1,2}}[\dSWPAu])(?:[A-Z][A-Za-z-]{{2,30}}?(?:{_NORTHERN})"
-        rf"|{_CAPITAL} (?:Stras+e|Str|Weg"
-        rf"|Platz|Allee|utca))\.? {_HOUSE}"
-        r"(?P<northern>)",
-        r"\b(?:(?i:p\.? ?o\.? box|post office box|boite postale|case postale|postfach)"
+        rf"|{_CAPITAL} (?:Stras+e|Str|Weg|Platz|Allee|utca))\.? {_HOUSE}(?P<northern>)",
+        r"(?:(?i:p\.? ?o\.? box|post office box|boite postale|case postale|postfach)"
         r"|B\.?P\.?|C\.P\.) ?\d{1,6}\b",
-        r"\b(?:(?:PSC|Unit) \d{4},? Box \d{4}|US(?:S|NS|NV|CGC) \w{2,20})\s{1,3}[ADF]PO A[AEP] \d{5}",
-        # Without a kind of street or without a number, it takes a postcode.
-        rf"(?:{_NUMBER},? {_CAPITAL}(?: {_CAPITAL}){{0,3}}"
-        rf"|(?:{_CAPITAL} ){{1,3}}(?:Cottage|House|Farm|Lodge|Lane|Road|Street|Avenue))(?P<bare>)(?=[,\n])",
+        r"(?:(?:PSC|Unit) \d{4},? Box \d{4}|US(?:S|NS|NV|CGC) \w{2,20})\s{1,3}[ADF]PO A[AEP] \d{5}",
     )
 )
+_STREET = (
+    rf"{_NUMBER}(?=,? )(?:{_AFTER_A_NUMBER})|(?!\d)(?:{_WITHOUT_A_NUMBER_FIRST})"
+    # Without a kind of street or without a number, it takes a postcode.
+    rf"|(?:{_NUMBER},? {_CAPITAL}(?: {_CAPITAL}){{0,3}}"
+    rf"|(?:{_CAPITAL} ){{1,3}}(?:Cottage|House|Farm|Lodge|Lane|Road|Street|Avenue))(?P<bare>)(?=[,\n])"
+)
 _BEFORE = re.compile(
-    rf"(?:(?:\b{_UNIT}|\b(?:Residence|Immeuble) (?:{_LINK}?{_CAPITAL} ?){{1,3}}"
+    rf"\b(?:(?:\b{_UNIT}|\b(?:Residence|Immeuble) (?:{_LINK}?{_CAPITAL} ?){{1,3}}"
     rf"|(?:\b\d{{1,4}} )?\b(?:{_CAPITAL} ){{1,2}}(?:House|Court|Cottage|Mansions|Building|Tower))"
     rf"{_GAP}){{1,3}}\Z".encode("latin-1")
 )
-_HAS_BEFORE = re.compile(rb"(?:[\d,\n-]|House|Court|Cottage|\b[A-Z])[ >]{0,8}\Z")
+_SIGNS_OF_A_BUILDING = frozenset(
+    f"{_UNITS}|residence|immeuble|house|court|cottage|mansions|tower".encode().split(b"|")
+)
 _OPENING = re.compile(rb"\b(?:[\dA-Z]|(?:rue|av|b[do]|imp|all|qua|ch|route|pl|lieu|ul|po|p\.o|faub))")
+_WORDS = SPACED.translate(bytes.maketrans(b"0123456789", b" " * 10))
 _NO_ADDRESS = re.compile(
     rb"(?:19|20)\d\d,? (?:Wall|Downing|High|Main) St|\d+, [A-Z]\w+ Street [a-z]|(?<=[Tt]op )"
     rb"|\d+ (?i:high|main|wall) (?i:street) [a-z]{3,}s\b|\d+ (?i:year|month|week|day|hour|step|[GT]B)s? "
+    rb"|\d+ [a-z ]{2,40} (?:street|road|lane) (?:light|sign|closure|project|test|safety|user|work|trip)"
 )
 _UNITS_AFTER = rf"(?:\.?{_GAP}{_UNIT}){{0,3}}"
 _CODE_THEN_TOWN = (
@@ -123,19 +133,20 @@ class _Addresses(Rule):
         done = 0
         for end in ends:
             for opening in _OPENING.finditer(text, max(done, end - self.before), end):
-                if opening.start() < done or not (match := self.regex.match(text, opening.start())):
+                if opening.start() < done:
                     continue
-                if match["posted"] or self._stands_alone(match):
-                    yield self._start(match), match.end(), self.data_class
+                match, done = self.regex.match(text, opening.start()), opening.end()
+                if match and (match["posted"] or self._stands_alone(match)):
                     done = match.end()
+                    yield self._start(match), done, self.data_class
 
     @staticmethod
     def _start(match: Match) -> int:
         """A flat or a building may come before the street."""
-        reach = max(0, match.start() - 60), match.start()
-        return (
-            (_HAS_BEFORE.search(match.string, *reach) and _BEFORE.search(match.string, *reach)) or match
-        ).start()
+        text, reach = match.string, max(0, match.start() - 60)
+        lead = text[reach : match.start()]
+        worth_a_look = b"#" in lead or not _SIGNS_OF_A_BUILDING.isdisjoint(lead.translate(_WORDS).split())
+        return ((worth_a_look and _BEFORE.search(text, reach, match.start())) or match).start()
 
     @staticmethod
     def _stands_alone(match: Match) -> bool:

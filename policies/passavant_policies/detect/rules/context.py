@@ -25,7 +25,10 @@ _BETWEEN = frozenset(b"number numero num no nr n id is was of est".split())
 
 
 def announced_by(labels: frozenset[bytes], text: bytes, start: int) -> bool:
-    words = text[max(0, start - REACH) : start].translate(SPACED).split()
+    lead = text[max(0, start - REACH) : start]
+    if lead.endswith(b"\n") and not lead.rstrip().endswith(b":"):
+        return False  # a line of its own, as under a signature
+    words = lead.translate(SPACED).split()
     while words and words[-1] in _BETWEEN:
         words.pop()
     return bool(words) and words[-1] in labels

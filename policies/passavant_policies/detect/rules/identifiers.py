@@ -1,32 +1,38 @@
 """E-mail addresses, telephone numbers, cards, accounts, IP addresses and national ids that need no label."""
 
-import ipaddress
 import re
-from collections.abc import Callable
+import socket
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from functools import cache
 from importlib import import_module
 
 from passavant_policies.classes import DataClass
 from passavant_policies.detect.rules.context import GOODS, REFERENCES, announced_by, follows
+from passavant_policies.detect.rules.dates import DATE
 from passavant_policies.detect.rules.rule import Match, Rule, compact
 
 # A number that stands alone: not the tail of a decimal or of an id with dashes, nor the head of one.
 START = r"(?<![A-Za-z\d$])(?<!\d[.-])(?<![\da-fA-F]{4}-)(?<![A-Z]{2}-)"
-END = r"(?![A-Za-z\d]|[.-]\d|-[\da-f]{4}| ?[$%])"
+NUMBER = rf"(?=[\d(]){START}"  # the same, and quicker to rule out
+END = r"(?![A-Za-z\d]|[.-]\d|-[\da-fA-F]{4}| ?[$%])"
 
 _AFTER_VERSION = re.compile(
-    rb"(?i)(?:version|release|build|firmware|section|clause|article|paragraphe?|chapitre|chapter|oid|rubrique"
+    rb"(?i)(?=[vrbfscapoukd=])(?:version|release|build|firmware|section|clause|article|paragraphe?|chapitre|chapter|oid|rubrique"
     rb"|upgraded? to|kernel|driver|\bv|\bver|==)s?[\x1e\s\"':=.]{0,4}\Z|[a-z]/\Z"
 )
 _AFTER_PRODUCT = re.compile(rb"\b(?!IP|Client|Source|Host|From|Address|Adresse)[A-Z]\w+ \Z")
+_A_REGISTER = re.compile(rb"R\.?C\.?S\b")  # French firms' numbers have the form and checksum of a SIN
+_HEXADECIMAL = re.compile(rb"[\dA-Fa-f]+")
 _IN_A_URL = re.compile(rb"://[^\s/:\x1e]*:[^\s/\x1e]*\Z")  # a password and its host, not a mailbox
 _CARD_NETWORKS = re.compile(
-    r"4\d{12}(?:\d{3}){0,2}|(?:5[0-8]|2[2-7]|6\d|35)\d{14}(?:\d{3})?|3[47]\d{13}|3[0689]\d{12}(?:\d\d)?"
+    rb"4\d{12}(?:\d{3}){0,2}|(?:5[0-8]|2[2-7]|6\d|35)\d{14}(?:\d{3})?|3[47]\d{13}|3[0689]\d{12}(?:\d\d)?"
 )
-_FREE_TO_CALL = re.compile(r"1?8(?:00|88|77|66|55|44|33)\d{7}|0(?:8[0-29]\d{7}|80[08]\d{6,7}|3[047]\d{8})")
-_RIB_LETTERS = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "12345678912345678923456789")
-_RESOLVERS = {"8.8.8.8", "8.8.4.4", "1.1.1.1", "1.0.0.1", "9.9.9.9"}
+_FREE_TO_CALL = re.compile(rb"1?8(?:00|88|77|66|55|44|33)\d{7}|0(?:8[0-29]\d{7}|80[08]\d{6,7}|3[047]\d{8})")
+_RIB_LETTERS = bytes.maketrans(b"ABCDEFGHIJKLMNOPQRSTUVWXYZ", b"12345678912345678923456789")
+_IBAN_LETTERS = {ord(letter): str(int(letter, 36)) for letter in "ABCDEFGHIJKLMNOPQRSTUVWXYZ"}
+_DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")
+_RESOLVERS = {b"8.8.8.8", b"8.8.4.4", b"1.1.1.1", b"1.0.0.1", b"9.9.9.9"}
 
 
 def _of_goods(match: Match) -> bool:
@@ -36,8 +42,13 @@ def _of_goods(match: Match) -> bool:
 _imported = cache(import_module)  # each scheme when it is first needed, to keep start-up short
 
 
-def _valid(scheme: str, number: str) -> bool:
-    return bool(_imported(f"stdnum.{scheme}").is_valid(number))
+def _valid(scheme: str, number: bytes) -> bool:
+    return bool(_imported(f"stdnum.{scheme}").is_valid(number.decode()))
+
+
+def _luhn(digits: bytes) -> bool:
+    """This and the IBAN's checksum are the frequent ones, and stdnum takes five times as long over them."""
+    return (sum(digits[::-2] + digits[-2::-2].translate(_DOUBLED)) - ord("0") * len(digits)) % 10 == 0
 
 
 def _national(*schemes: str) -> Callable[[Match], bool]:
@@ -48,13 +59,19 @@ def _unclaimed(match: Match) -> bool:
     return not announced_by(REFERENCES, match.string, match.start())
 
 
-def _is_card(digits: str) -> bool:
-    return _CARD_NETWORKS.fullmatch(digits) is not None and _valid("luhn", digits)
+def _is_card(digits: bytes) -> bool:
+    return _CARD_NETWORKS.fullmatch(digits) is not None and _luhn(digits)
 
 
 def _card(match: Match) -> bool:
-    digits = compact(match["value"])
-    return _is_card(digits) and not (len(digits) == len(match["value"]) and _of_goods(match))
+    value = match["value"]
+    if b".0" in value[13:]:  # a spreadsheet's number
+        return _is_card(value.split(b".")[0])
+    if not value.isdigit():
+        return _is_card(compact(value))
+    # Next to no card has 19 digits, and most 64-bit ids do.
+    is_id = len(value) == 19 and match.string[match.start() - 1] in b"\x1e_-"
+    return _is_card(value) and not is_id and not _of_goods(match)
 
 
 def is_public_line(number: bytes) -> bool:
@@ -69,17 +86,19 @@ def _rib(match: Match) -> bool:
     return int(compact(match[0]).translate(_RIB_LETTERS)) % 97 == 0
 
 
-def _ip(match: Match) -> bool:
-    try:
-        address = ipaddress.ip_address(match[0].decode())
-    except ValueError:
+def _ipv4(match: Match) -> bool:
+    parts = list(map(int, match[0].split(b".")))
+    if max(parts) > 255 or parts[0] in (0, 127, 255) or parts[3] == 0 or match[0] in _RESOLVERS:
         return False
-    if address.version == 6:
-        return address.packed[0] >= 0x20 and len(match[0]) >= 10
-    network = address.packed[0] in (0, 127, 255) or address.packed[3] == 0
-    small = max(address.packed) < 32 and address.packed[0] != 10
-    version = follows(_AFTER_VERSION, match) or (small and follows(_AFTER_PRODUCT, match))
-    return not (network or version or str(address) in _RESOLVERS)
+    small = max(parts) < 32 and parts[0] != 10
+    return not (follows(_AFTER_VERSION, match) or (small and follows(_AFTER_PRODUCT, match)))
+
+
+def _ipv6(match: Match) -> bool:
+    try:
+        return socket.inet_pton(socket.AF_INET6, match[0].decode())[0] >= 0x20 and len(match[0]) >= 10
+    except OSError:
+        return False
 
 
 _IBAN_LENGTHS = {
@@ -109,8 +128,10 @@ _IBAN = "|".join(
 def _iban(match: Match) -> bool:
     """One with a wrong checksum is still somebody's, mistyped, if it is written like one."""
     number = compact(match[0])
+    if _HEXADECIMAL.fullmatch(match[0]) and not number[2:].isdigit():
+        return False
     written_as_one = match[0][:2].isupper() and match[0][4:5] == b" " and number[-6:-2].isdigit()
-    return written_as_one or _valid("iso7064.mod_97_10", number[4:] + number[:4])
+    return written_as_one or int((number[4:] + number[:4]).decode().translate(_IBAN_LETTERS)) % 97 == 1
 
 
 _FOUR_FOUR = r"\d{4}[ .-]\d{4}[ .-]\d"
@@ -120,16 +141,28 @@ _AT = r"(?: ?[\[({]\s?(?:at|arobase)\s?[\])}] ?| (?:at|arobase) | @ )"
 _DOT = r"(?: ?[\[({]\s?(?:dot|point)\s?[\])}] ?| (?:dot|point) )"
 _EXTENSION = r"(?: ?(?:x|ext\.? ?|poste )\d{1,5})?"
 
+_LOCAL_PART = re.compile(rb"(?:[\w.+%\x80-\x9f-]++|'(?=[oOdD]\b))*+")
+
+
+class _Mailboxes(Rule):
+    def matches(self, text: bytes, ends: list[int]) -> Iterator[Match]:
+        """Reading back from the @ is quicker than trying every word before it."""
+        for end in ends:
+            backwards = text[end - 3 : max(0, end - self.before - 1) : -1]
+            local_part = next(_LOCAL_PART.finditer(backwards))[0].rstrip(b".+%-")
+            if match := self.regex.match(text, end - 2 - len(local_part)):
+                yield match
+
+
 RULES = (
-    Rule(
+    _Mailboxes(
         DataClass.EMAIL,
         [r"\S@\w"],
-        r"(?<![\w+-])(?!(?i:no-?reply|do-?not-?reply|ne-?pas-?repondre|git)@)"
-        r"\w(?:[\w.+%\x80-\x9f-]|(?<=\b[oOdD])'){0,63}+@(?:[A-Za-z\d\x80-\x9f-]{1,63}+\.){1,8}"
+        r"(?!(?i:no-?reply|do-?not-?reply|ne-?pas-?repondre|git)@)"
+        r"[^@]++@(?:[A-Za-z\d\x80-\x9f-]{1,63}+\.){1,8}"
         r"(?!(?:png|jpe?g|svg|gif|webp)\b)[A-Za-z]{2,24}(?![A-Za-z\d])",
         lambda match: not _IN_A_URL.search(match.string, max(0, match.start() - 80), match.start()),
         before=66,
-        after=80,
     ),
     Rule(
         DataClass.EMAIL,
@@ -142,7 +175,8 @@ RULES = (
     Rule(
         DataClass.PHONE,
         [r"\+ ?[1-9][\d ().-]{7}", r"\D00[1-9]\d?[ .-][\d(]"],
-        rf"(?<![A-Za-z\d+])(?:\(?\+ ?[1-9]|00[1-9]\d?(?=[ .-]))(?:[ .()-]{{0,2}}\d){{7,14}}{_EXTENSION}"
+        rf"(?=[(+0])(?<![A-Za-z\d+])(?:\(?\+ ?[1-9]|(?<![\dA-Za-z]-)00[1-9]\d?(?=[ .-]))"
+        rf"(?:[ .()-]{{0,2}}\d){{7,14}}{_EXTENSION}"
         r"(?![A-Za-z\d]| ?[$%])",
         lambda m: not re.fullmatch(rb"\+\d+\.\d+|\+ ?[2-9]?\d{1,2}(?: \d{3})+", m[0]),  # a signed amount
         before=12,
@@ -150,39 +184,46 @@ RULES = (
     Rule(
         DataClass.PHONE,
         [_THREE_THREE, r"\(\d{3}\) ?\d{3}"],
-        rf"{START}(?:(?:00)?1[ .-]?)?(?:\(\d{{3}}\)[ -]?|\d{{3}}[ .-])"
+        rf"{NUMBER}(?:(?:00)?1[ .-]?)?(?:\(\d{{3}}\)[ -]?|\d{{3}}[ .-])"
         rf"(?<![01]\d\d )\d{{3}}[ .-]\d{{4}}{_EXTENSION}{END}",
         _national_phone,
     ),
     Rule(
         DataClass.PHONE,
         [_PAIRS, r"\D0[1-9]\d{8}", r"\D0[1-9]\d{0,3}\)?[ /.-]\d\d[\d .-]{4}"],
-        rf"{START}(?<!\d )(?:0[1-9](?:[ .-]?\d\d){{4}}|0[127]\d{{9}}"
+        rf"(?=\(?0)(?:{START}(?<!\d )(?:0[1-9](?:[ .-]?\d\d){{4}}|0[127]\d{{9}}"
         rf"|0[1-9]\d{{1,2}}[ /]\d{{2,3}}(?:[ .]\d\d){{2}}"
         rf"|(?:\(0[1-9]\d{{0,3}}\) ?|0[1-9]\d{{0,3}}[ -])(?:\d{{3,4}}[ -]\d{{3,4}}|\d{{6,8}})){END}"
-        rf"|(?<=\d )0[1-9](?:[ .]\d\d){{4}}{END}(?! \d)",
+        rf"|(?<=\d )0[1-9](?:[ .]\d\d){{4}}{END}(?! \d))",
         _national_phone,
     ),
     Rule(
         DataClass.CARD,
         [r"\D[2-6]\d{12}", _FOUR_FOUR, r"\d{4}[ -]\d{6}[ -]\d{4}"],
         # Nothing is consumed, so that a number before the card's does not hide it.
-        r"(?<![A-Za-z\d])(?<!\d\.)(?<![\da-f]{4}-)(?=(?P<value>[2-6]\d{3}(?:\d{9,15}(?:\.0+)?"
+        r"(?=[2-6])(?<![A-Za-z\d])(?<!\d\.)(?<![\da-f]{4}-)(?=(?P<value>[2-6]\d{3}(?:\d{9,15}(?:\.0+)?"
         r"|(?:[ .-]{1,2}\d{4}){3}|[ -]\d{6}[ -]\d{4,5}))(?![A-Za-z\d]|-[\da-f]{4}|\.\d))",
-        lambda m: _is_card(m["value"].split(b".")[0].decode()) if b".0" in m["value"][13:] else _card(m),
+        _card,
     ),
     Rule(
         DataClass.CARD,
         [r"\d{8}[eE]\+?1\d\D"],
         r"(?<![\w.])[2-6]\.\d{8,18}[eE]\+?1[2-8](?!\w)",
-        lambda match: _is_card(f"{Decimal(match[0].decode()):f}"),
+        lambda match: _is_card(f"{Decimal(match[0].decode()):f}".encode()),
+    ),
+    Rule(  # A card's code, after its number and expiry date
+        DataClass.SECRET,
+        [r"\d{4}[ ,|]+(?i:exp[a-z.:]* )?[01]\d/\d\d(\d\d)?[ ,|]+(CID )?\d{3}"],
+        r"(?P<card>\d(?:[ -]?\d){13,15})[ ,|]{1,3}(?i:exp[a-z.:]{0,5} )?[01]\d/(?:20)?\d\d[ ,|]{1,3}(?:CID )?"
+        rf"(?P<value>\d{{3,4}}){END}(?![,:/]\d| (?i:eur|usd|gbp|cad))",
+        lambda match: _is_card(compact(match["card"])),
+        before=48,
     ),
     Rule(
         DataClass.IBAN,
         [
             r"[^A-Za-z\d][A-Z]{2} ?\d\d[ -]?[A-Z\d]{4}[ -]?[A-Z\d]{4}",
-            r"\W[a-z][g-z]\d\d ?\w{4} ?\d{4}",
-            r"\W([g-z][a-f]|de|be|ee)\d\d ?\w{4} ?\d{4}",
+            r"\W[a-z]{2}\d\d ?\w{4} ?\d{4}",
         ],
         rf"(?i)(?<![A-Z\d])(?=[A-Z]{{2}} ?\d\d)(?:{_IBAN})(?![A-Z\d])",
         _iban,
@@ -192,43 +233,50 @@ RULES = (
     Rule(
         DataClass.BANK_ACCOUNT,
         [r"\d{5} \d{5} \w{11}", r"\D\d{23}\D"],
-        rf"{START}\d{{5}} ?\d{{5}} ?[A-Z\d]{{11}} ?\d\d{END}",
+        rf"{NUMBER}\d{{5}} ?\d{{5}} ?[A-Z\d]{{11}} ?\d\d{END}",
         _rib,
         before=26,
     ),
     Rule(
         DataClass.IP,
         [r"\d\.\d{1,3}\.\d{1,3}\.\d"],
-        r"(?<![A-Za-z\d])(?<!\d\.)\d{1,3}(?:\.\d{1,3}){3}(?![A-Za-z\d]|\.\d)",
-        _ip,
+        r"(?<![A-Za-z\d])(?<!\d\.)(?!0\d)\d{1,3}(?:\.(?!0\d)\d{1,3}){3}(?![A-Za-z\d]|\.\d)",
+        _ipv4,
+        before=14,
         after=6,
     ),
     Rule(
         DataClass.IP,
         [r"(?i)[^\da-z][2-9a-f][\da-f]{3}:[\da-f]{0,4}:"],
         r"(?i)(?<![\da-z])[\da-f]{4}(?::[\da-f]{0,4}){2,7}(?![\da-z])",
-        _ip,
+        _ipv6,
         before=12,
         after=36,
+    ),
+    Rule(  # The label comes after it
+        DataClass.DATE_OF_BIRTH,
+        [r"(?i)\d (\((dob|ddn|date of birth|date de naissance)\)|is (my|his|her) (dob|birth|date of birth))"],
+        rf"\b(?:{DATE})(?= \((?i:d[od])| \((?i:date)| is (?:my|his|her) )",
+        before=50,
     ),
     Rule(  # United States: social security and individual taxpayer numbers
         DataClass.NATIONAL_ID,
         [r"\d{3}[ .-]\d\d[ .-]\d{4}"],
-        rf"{START}(?<!\d )(?!000)\d{{3}}([ .-])(?!00)\d\d\1(?!0000)\d{{4}}{END}"
-        rf"|(?<=\d )\d{{3}}-\d\d-\d{{4}}{END}",
+        rf"(?=\d\d\d[ .-])(?:{START}(?<!\d )(?!000)\d{{3}}([ .-])(?!00)\d\d\1(?!0000)\d{{4}}{END}"
+        rf"|(?<=\d )\d{{3}}-\d\d-\d{{4}}{END})",
         lambda match: not _of_goods(match),
     ),
     Rule(  # Canada. French amounts are grouped alike, so a unit after it rules it out.
         DataClass.NATIONAL_ID,
         [_THREE_THREE],
-        rf"{START}(?<!\d )(?<!\$ )\d{{3}}([ -])\d{{3}}\1\d{{3}}{END}"
+        rf"{NUMBER}(?<!\d )(?<!\$ )\d{{3}}([ -])\d{{3}}\1\d{{3}}{END}"
         r"(?! \d{3}|,\d| (?i:eur|usd|cad|chf|dollars|d'|de |k?wh|km|octets|bytes|actions|lignes))",
-        lambda match: _valid("luhn", compact(match[0])) and _unclaimed(match),
+        lambda match: _luhn(compact(match[0])) and _unclaimed(match) and not follows(_A_REGISTER, match),
     ),
     Rule(  # France
         DataClass.NATIONAL_ID,
         [_PAIRS, r"\D[12]\d{14}\D", r"\d ?2[AB] ?\d{3}", r"\D[12]\d{12} \d\d"],
-        rf"{START}[12][ .-]?\d\d[ .-]?\d\d[ .-]?(?:\d\d|2[AB])(?:[ .-]?\d{{3}}){{2}}[ ./-]?\d\d{END}",
+        rf"(?=[12]){START}[12][ .-]?\d\d[ .-]?\d\d[ .-]?(?:\d\d|2[AB])(?:[ .-]?\d{{3}}){{2}}[ ./-]?\d\d{END}",
         lambda match: _national("fr.nir")(match) or re.fullmatch(rb"\d( \w\w){3}( \d{3}){2} \d\d", match[0]),
     ),
     Rule(  # United Kingdom
@@ -269,7 +317,7 @@ RULES = (
         DataClass.NATIONAL_ID,
         [r"\D\d{6}[A-]\d{3}\w\W", r"\D(19|20)\d{6}-\d{4}\W"],
         rf"{START}(?:19|20)?\d{{6}}[A-]\d{{3}}[\dA-Y]{END}",
-        lambda m: _unclaimed(m) and any(_valid(s, m[0].decode()) for s in ("se.personnummer", "fi.hetu")),
+        lambda m: _unclaimed(m) and any(_valid(s, m[0]) for s in ("se.personnummer", "fi.hetu")),
     ),
     Rule(  # Great Britain
         DataClass.DRIVER_LICENSE,

@@ -4,10 +4,12 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from string import ascii_uppercase
 
 from passavant_policies.classes import DataClass
 from passavant_policies.detect import vocabulary
 from passavant_policies.detect.rules.context import REFERENCES, announced_by, follows
+from passavant_policies.detect.rules.dates import DATE
 from passavant_policies.detect.rules.identifiers import is_public_line
 from passavant_policies.detect.rules.rule import Match, compact
 from passavant_policies.detect.rules.secrets import is_stand_in
@@ -16,22 +18,6 @@ from passavant_policies.detect.vocabulary import terms
 
 MAX_LISTED = 8  # values after one label: "born 3/9/2016 and 24/12/2019"
 
-_MONTH = (
-    r"(?:jan(?:uary|vier|v)?|feb(?:ruary)?|fev(?:rier|r)?|mar(?:ch|s)?|apr(?:il)?|avr(?:il)?|ma[yi]|june?|juin"
-    r"|july?|juil(?:let)?|aug(?:ust)?|aout|sep(?:tember|tembre|t)?|oct(?:ober|obre)?|nov(?:ember|embre)?"
-    r"|dec(?:ember|embre)?)(?![a-z])\.?"
-)
-_DAY = (
-    r"(?:\d\d?(?:st|nd|rd|th|er)?|premier|(?:the )?(?:(?:twenty|thirty)[ -])?"
-    r"(?:first|second|third|[a-z]{3,8}th))"
-)
-_YEAR = r"(?:(?:19|20)\d\d|'?\d\d(?![:\d]))"
-DATE = (
-    rf"(?i:\d\d?[/. -]\d\d?[/. -](?:19|20)?\d\d|(?:19|20)\d\d[/.-]\d\d?[/.-]\d\d?|"
-    rf"(?:19|20)\d{{6}}|\d{{4}}(?:19|20)\d\d"
-    rf"|{_DAY}(?: of |[ /-])?{_MONTH}(?:,?[ /-]?{_YEAR})?|{_MONTH} {_DAY}(?:,? {_YEAR})?"
-    rf"|{_MONTH} (?:19|20)\d\d)(?!\d)"
-)
 _GROUP = r"[A-Za-z]{0,6}+\d[A-Za-z\d]{0,24}+"
 _ID = (
     rf"(?:[A-Z]{{1,5}}[ -])?{_GROUP}(?:[ ./-](?:[A-Z]{{1,2}} )?{_GROUP}){{0,8}}+(?:[ -][A-Z]\b(?! [a-z]|'))?"
@@ -41,9 +27,11 @@ _AMOUNT = r"\$? ?\d{1,9}(?:[ ,.]\d{3}){0,3}(?:[.,]\d\d?)?(?: ?[kKM]\b)?(?: ?[$%]
 _NOT_AN_ID = re.compile(
     rf"{DATE}|\d+\.\d\d|(?:19|20)\d\d[/-](?:19|20)?\d\d|[A-Z]+-\d{{4}}-\d+|.*-[\da-f]{{12}}".encode()
 )
+_CAPITALS = ascii_uppercase.encode()
+_HOURS = re.compile(rb"[01]\d[03]0-[12]\d[03]0")
 _MIXED = re.compile(rb"(?=[A-Z]+\d+[A-Z]+\d)[A-Z\d]{9}")  # as on recent French and German cards
-_OTHER_ACCOUNTS = re.compile(rb"(?i)(?:aws|cloud|service|ledger|gl|ads?|merchant|billing) account\Z")
-_A_THING = re.compile(rb"(?i)(?:idea|company|project|brand|firm|societe|marque|projet|idee) [a-z ]{2,14}\Z")
+_OTHER_ACCOUNTS = re.compile(rb"(?i)\b(?:aws|cloud|service|ledger|gl|ads?|merchant|billing) account\Z")
+_A_THING = re.compile(rb"(?i)\b(?:idea|company|project|brand|firm|societe|marque|projet|idee) [a-z ]{2,14}\Z")
 _A_RULE = re.compile(
     rb"(?i)(?<![a-z])(?:min|minimum|minimal|max|maximum|average|median|moyen|lowest|required|requires?|net|operating"
     rb"|interest|fixed|plafond)[ _.][a-z _.]{0,16}\Z"
@@ -51,9 +39,9 @@ _A_RULE = re.compile(
 
 
 def _within(reach: int) -> str:
-    """Words of the same sentence, or of the answer to it. The look for a digit only saves time."""
-    character = r"[^\d\x1e.;!]|\.(?! (?!It\b)[A-Z][a-z]|\n)|\d\d?(?![\d/.-]| \w*\d)"
-    return rf"(?=[^\d\x1e]{{0,{reach + 24}}}+\d)(?:{character}){{0,{reach}}}?(?<![\w$+/-])"
+    """About `reach` characters of the same sentence, or of the answer to it, a word at a time."""
+    gap = r"[^A-Za-z\d\x1e.;!][ :=\"'*]*+|\.(?! (?!It\b)[A-Z][a-z]|\n) ?+|\d\d?(?![\d/.-]| \w*\d)"
+    return rf"(?=[^\d\x1e]{{0,{reach + 12}}}+\d)(?:[A-Za-z]*+(?:{gap})){{0,{reach // 4}}}?(?<![\w$+/-])"
 
 
 def _after(words: str) -> str:
@@ -67,7 +55,7 @@ def _is_id(digits: int, length: int) -> Callable[[Match], bool]:
         characters = compact(value)
         return (
             length <= len(characters) <= 26
-            and (sum(map(str.isdigit, characters)) >= digits or _MIXED.fullmatch(value) is not None)
+            and (len(characters.translate(None, _CAPITALS)) >= digits or _MIXED.fullmatch(value) is not None)
             and (value.isdigit() or not _NOT_AN_ID.fullmatch(value))
             and not announced_by(REFERENCES, match.string, match.start("value"))
         )
@@ -75,9 +63,14 @@ def _is_id(digits: int, length: int) -> Callable[[Match], bool]:
     return check
 
 
+_is_account = _is_id(7, 7)
+
+
 def _is_phone(digits: int) -> Callable[[Match], bool]:
     is_id = _is_id(digits, digits)
-    return lambda match: is_id(match) and not is_public_line(match["value"])
+    return lambda match: (
+        is_id(match) and not (is_public_line(match["value"]) or _HOURS.fullmatch(match["value"]))
+    )
 
 
 def _is_password(match: Match) -> bool:
@@ -100,7 +93,7 @@ def _has_letters(match: Match) -> bool:
 
 
 def _is_bank_account(match: Match) -> bool:
-    return _is_id(7, 7)(match) and not follows(_OTHER_ACCOUNTS, match)
+    return _is_account(match) and not follows(_OTHER_ACCOUNTS, match)
 
 
 def _is_token(match: Match) -> bool:
@@ -140,7 +133,7 @@ class Labelled:
 
     @cached_property
     def _first(self) -> re.Pattern[bytes]:
-        return re.compile(rf"{self.lead}(?P<value>{self.value})".encode("latin-1"))
+        return re.compile(rf"(?:{self.lead})(?P<value>{self.value})".encode("latin-1"))
 
     @cached_property
     def _next(self) -> re.Pattern[bytes]:
@@ -149,11 +142,11 @@ class Labelled:
     def find(self, text: bytes, ends: list[int]) -> Iterator[Span]:
         for end in ends:
             match = self._first.match(text, end - 1)  # a trigger takes in the space after its label
-            for _ in range(MAX_LISTED):
-                if not match or (self.check and not self.check(match)):
-                    break
-                yield (*match.span("value"), self.data_class)
-                match = self._next.match(text, match.end()) if self.data_class in _LISTED else None
+            room = MAX_LISTED if self.data_class in _LISTED else 1
+            while match and (self.check is None or self.check(match)):
+                start, stop = match.span("value")
+                yield start, stop, self.data_class
+                match = self._next.match(text, stop) if (room := room - 1) else None
 
 
 _LISTED = (DataClass.DATE_OF_BIRTH, DataClass.PASSPORT)
@@ -180,7 +173,7 @@ LABELLED = (
     Labelled(DataClass.NATIONAL_ID, vocabulary.NATIONAL_IDS, _within(48), _ID + _NO_UNIT, _is_id(5, 8)),
     Labelled(DataClass.PASSPORT, vocabulary.PASSPORTS, _within(48), _ID + _NO_UNIT, _is_id(3, 7)),
     Labelled(DataClass.DRIVER_LICENSE, vocabulary.LICENCES, _within(40), _ID + _NO_UNIT, _is_id(4, 7)),
-    Labelled(DataClass.BANK_ACCOUNT, vocabulary.ACCOUNTS, _within(28), _ID + _NO_UNIT, _is_id(7, 7)),
+    Labelled(DataClass.BANK_ACCOUNT, vocabulary.ACCOUNTS, _within(28), _ID + _NO_UNIT, _is_account),
     Labelled(
         DataClass.BANK_ACCOUNT,
         terms("account, compte, acc, savings, livret a"),
@@ -214,7 +207,11 @@ LABELLED = (
         _is_id(6, 7),
     ),
     Labelled(
-        DataClass.SECRET, ["pass"], " ?[:=] ?", _PASSWORD, lambda m: _is_password(m) and _has_letters(m)
+        DataClass.SECRET,
+        ["pass"],
+        " ?[:=] ?|(?<=[Ff]i pass) is |(?<=my pass) is ",
+        _PASSWORD,
+        lambda m: _is_password(m) and _has_letters(m),
     ),
     Labelled(
         DataClass.SECRET,
@@ -225,6 +222,7 @@ LABELLED = (
     Labelled(DataClass.PHONE, vocabulary.PHONES, _within(24), _PHONE, _is_phone(7)),
     Labelled(DataClass.PHONE, vocabulary.CALLS, _within(28), _PHONE, _is_phone(9)),
     Labelled(DataClass.PHONE, terms("call me, text me, call him, call her"), " (?:on |at )?", _PHONE),
+    Labelled(DataClass.PHONE, terms("reach me, get me, contact me"), " (?:on|at) ", _PHONE),
     Labelled(DataClass.DATE_OF_BIRTH, vocabulary.BIRTHS, _within(44), DATE, _is_of_a_person),
     Labelled(DataClass.DATE_OF_BIRTH, terms("ne, nee"), r" (?:a )?[A-Z][\w '(),-]{2,40}? le ", DATE),
     Labelled(DataClass.DATE_OF_BIRTH, ["b"], r"(?<=[(, ]b)\. ", DATE),
@@ -247,12 +245,20 @@ LABELLED = (
     ),
     Labelled(
         DataClass.SECRET,
-        vocabulary.PINS,
+        (*vocabulary.PINS, *terms("digits on the back, chiffres au dos, code de ma carte, code de sa carte")),
         _after(
             _NUMBER_IS
-            + "|code|to|on|the|back|of|my|his|her|card|visuel|au|dos|de|la|sa|ma|carte|provisoire|par|sms"
+            + "|are|code|to|on|the|back|of|my|his|her|card"
+            + "|sont|c|visuel|au|dos|de|la|sa|ma|carte|provisoire|par|sms"
         ),
         rf"\d{{3,8}}[AB]?{_NO_UNIT}(?!\.\d)",
+    ),
+    Labelled(
+        DataClass.SECRET,
+        terms("cookie"),
+        r"[\"']?: ?[\"']?(?:[\w.-]{1,40}+=[^;\s\x1e]{0,200}+; ){0,8}?"
+        r"(?=[\w.-]{0,30}?(?i:sess|sid|auth))[\w.-]{1,40}+=",
+        r"[\w%.:+/=-]{16,400}+",
     ),
     Labelled(
         DataClass.FINANCIAL,

@@ -37,7 +37,8 @@ RULES = (
     Rule(
         DataClass.SECRET,
         _PREFIXES,
-        rf"(?<![A-Za-z\d])(?P<value>(?:{'|'.join(_PREFIXES)})(?=[\w.-]{{0,40}}?[A-Za-z\d]{{10}})"
+        r"(?<![A-Za-z\d])(?!sk-[\w-]{18}(?![\w-]))"  # one Nano ID in 260,000 begins so
+        rf"(?P<value>(?:{'|'.join(_PREFIXES)})(?=[\w.-]{{0,40}}?[A-Za-z\d]{{10}})"
         r"[\w-]{16,}+(?:\.[\w-]{6,}+)*+=*)",
         _random,
         before=18,
