@@ -9,6 +9,7 @@ from reportlab.lib.utils import ImageReader
 from reportlab.pdfbase.pdfmetrics import registerFont
 from reportlab.pdfbase.ttfonts import TTFont
 
+from passavant_policies.detect import Detector
 from passavant_policies.files import Unreadable, read_file
 from tests.policies.files.samples import EMAIL, STAND_IN, fields_of, pdf, picture, redacted, saved, word
 
@@ -157,3 +158,15 @@ def test_a_stream_that_expands_without_end_is_refused():
 
     with pytest.raises(Unreadable, match="expands to more than 64 MB"):
         read_file(changed(add_bomb))
+
+
+def test_a_columns_heading_names_the_values_under_it():
+    def table(canvas):
+        rows = [("Staff no", "Date of birth", "SSN"), ("A 17", "3 May 1980", "219099999"), ("Total", "", "1")]
+        for line, row in enumerate(rows):
+            for column, cell in enumerate(row):
+                canvas.drawString(72 + 120 * column, 600 - 15 * line, cell)
+
+    pieces = read_file(pdf("Rates", draw=table), "", "").pieces
+    values = [pieces[hit.piece].text[hit.start : hit.end] for hit in Detector().scan(pieces)]
+    assert values == ["3 May 1980", "219099999"]

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pypdfium2 as pdfium
 
+from passavant_policies.files.pdf.columns import with_columns
 from passavant_policies.files.pictures import OCR_SIDE, can_ocr, recognise
 from passavant_policies.files.rendition import Rendition
 
@@ -27,7 +28,7 @@ def read_pages(data: bytes, out: Rendition, *, drawn: set[int]) -> int:
 
 def _read_page(page: pdfium.PdfPage, out: Rendition, drawn: bool) -> None:
     characters = page.get_textpage()
-    text = characters.get_text_range(errors="replace").replace("\r\n", "\n")
+    text = with_columns(characters.get_text_range(errors="replace"), characters).replace("\r\n", "\n")
     out.context.spend(len(text))
     # Such a font shows letters while its codes say something else, which no detector would recognise.
     if unmapped := bool(_NO_LETTERS.search(text)) or _has_unmapped_word(characters):
