@@ -41,9 +41,9 @@ def decide(
     decision = _decide(findings, sender, receiver, rules, operation, False)
     # Only a message can wait: it alone has a task for the caller to follow.
     if decision.objection and rules.reads_reviewed and operation in (Operation.SEND, Operation.STREAM):
+        # If a reviewer could not let it pass either, it is what remains in the way that is told and recorded.
         reviewed = _decide(findings, sender, receiver, rules, operation, True)
-        if not reviewed.objection:
-            return reviewed._replace(held=True)
+        return reviewed._replace(held=not reviewed.objection)
     return decision
 
 

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import signal
+import time
 from base64 import b64encode
 from contextlib import suppress
 from urllib.parse import urlsplit
@@ -16,9 +17,11 @@ from sqlmodel import update
 from passavant_registry.actors import OWNER
 from passavant_registry.errors import NotFound
 from passavant_registry.holds.tables import HoldRow
+from passavant_registry.models import Reasoned
 from passavant_registry.records import erasure, stories
+from passavant_registry.workbench import exceptions
 from tests.support import reviewer
-from tests.support.line import CARD, EMAIL, Line, message, reason_of, rpc
+from tests.support.line import CARD, EMAIL, SECRET, Line, message, reason_of, rpc
 from tests.support.running import eventually
 from tests.support.stub_agent import TASK, StubAgent
 
@@ -371,3 +374,19 @@ def test_a_malformed_send_is_refused_or_held_but_never_a_fault(held, params):
         held.assert_refused(reply, "malformed")
     else:
         assert '"parts": 3' in reviewer.read(held.gateway, reply.json()["result"]["task"]["id"]).message.rest
+
+
+def test_a_refusal_names_what_no_reviewer_could_let_pass(held):
+    for cedar in (reviewer.HOLD_EMAIL, reviewer.HOLD_EVERY_MESSAGE):
+        held.gateway.publish(cedar)
+        assert "SECRET at message.parts[0].text" in held.send(f"{EMAIL} has {SECRET}").text
+
+
+def test_monitor_mode_does_not_outlive_its_end_in_a_held_message(held, agent):
+    gateway = held.gateway
+    request = exceptions.MonitorRequest(agent=held.name, until=time.time() + 600, reason="A trial")
+    monitor = exceptions.request_monitor(gateway.registry, OWNER, request)
+    gateway.publish(reviewer.HOLD_EVERY_MESSAGE)
+    task = hold(held, f"Use {SECRET}")
+    exceptions.end_exception(gateway.registry, OWNER, monitor.number, Reasoned())
+    assert (reviewer.send_on(gateway, task), agent.received) == ("failed", [])
