@@ -33,6 +33,7 @@ class Intent(Base, tag="intent"):
     # "reply" or "push" if it is the agent that sends, and the caller that receives.
     returning: str = ""
     answers: int | None = None  # for a reply, the index of its request's intent
+    reviewed: bool = False  # the sending of a held message, whose arrival has an intent of its own
     destination: str = ""  # a passthrough host, or where a refused request was going
     card_digest: str = ""
     card_version: str = ""

@@ -80,6 +80,7 @@ def _call(step: Step, intent: Intent) -> Iterator[tuple[str, str]]:
     yield "task", _join(*dict.fromkeys(side.task_id for side in sides))
     yield "context", _join(*dict.fromkeys(side.context_id for side in sides))
     yield "answers", "" if intent.answers is None else f"{step.log}:{intent.answers}"
+    yield "review", "released by a person" if intent.reviewed else ""
     yield "trace", intent.trace_id
     yield "via", _join(f"{intent.door} door", intent.binding, _labelled("A2A", intent.protocol_version))
     yield "card", _join(_labelled("version", intent.card_version), intent.card_digest)

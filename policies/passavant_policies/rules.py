@@ -116,6 +116,12 @@ class Rules:
 rules_for = lru_cache(maxsize=4)(Rules)
 
 
+def reveals_more(before: str, after: str) -> bool:
+    """Each is a rung, or "refuse"."""
+    order = (*LADDER, Action.REFUSE)
+    return order.index(Action(after)) < order.index(Action(before))
+
+
 def ask(
     groups: Iterable[Group], principal: Party, action: str, resource: Party, context: Mapping[str, object]
 ) -> Ruling:

@@ -17,6 +17,7 @@ from passavant_registry.workbench.report import Report
 from passavant_registry.workbench.standing import show_standing
 from tests.policies.workbench.random_policies import AGENTS, CALLERS, policy_from
 from tests.support.line import CARD, EMAIL, SECRET, Line, message
+from tests.support.reviewer import HOLD_EMAIL, HOLD_EVERY_MESSAGE, send_on
 from tests.support.running import eventually
 from tests.support.stub_agent import StubAgent
 
@@ -49,6 +50,8 @@ def test_grid_explain_replay_and_the_live_gateway_agree(own_gateway, request):
             lines[caller, party] = line
     calls = [(*chance.choice(list(lines)), random_parts(chance)) for _ in range(CALLS)]
 
+    held = []
+
     def live():
         """Each call's verdict, and what crossed in which form, once all four views are seen to agree."""
         policy, fates = show_standing(gateway.registry, OWNER).under(), []
@@ -61,6 +64,8 @@ def test_grid_explain_replay_and_the_live_gateway_agree(own_gateway, request):
             assert told.verdict == intent["verdict"], policy.cedar
             assert {(each.data_class, each.path): each.action for each in told.findings} == done
             assert {key: cell_of(rules_for(policy), caller, agent, *key).action for key in done} == done
+            if told.verdict == "held":
+                held.append((reply.json()["result"]["task"]["id"], done))
             fates.append((intent["verdict"], {} if intent["verdict"] == "refused" else done))
         return fates
 
@@ -68,7 +73,7 @@ def test_grid_explain_replay_and_the_live_gateway_agree(own_gateway, request):
     eventually(lambda: len(list_traffic(gateway.registry, OWNER)) >= CALLS)
     recorded, verdicts = replay.plan_replay(gateway.registry, OWNER), set()
     for _ in range(POLICIES):
-        cedar = policy_from(chance.choice)
+        cedar = policy_from(chance.choice) + chance.choice(["", HOLD_EMAIL, HOLD_EVERY_MESSAGE])
         foretold = replayed(gateway.registry, cedar, recorded)
         gateway.publish(cedar)
         after, shifts, moves = live(), Counter(), Counter()
@@ -85,7 +90,21 @@ def test_grid_explain_replay_and_the_live_gateway_agree(own_gateway, request):
         )
         assert {(m.receiver, m.data_class, m.before, m.after): m.calls for m in foretold.moves} == moves
         before, verdicts = after, verdicts | {key[2:] for key in shifts}
-    assert len(verdicts) >= 4, "the policies changed too little to prove anything"
+    assert len(verdicts) >= 4 and held, "the policies changed too little to prove anything"
+
+    # A released message crosses as was foretold, and is replayed as the one call that it is.
+    gateway.publish(HOLD_EVERY_MESSAGE)
+    held.clear()
+    live()
+    for hold, foretold in held[:3]:
+        assert send_on(gateway, hold) == "sent"
+        [sent] = [each for each in gateway.entries() if each.get("reviewed") and each["task_id"] == hold]
+        assert {
+            (each["class"], each["path"]): each["action"] for each in sent.get("findings", ())
+        } == foretold
+    rounds = POLICIES + 2
+    eventually(lambda: len(list_traffic(gateway.registry, OWNER, limit=1_000)) == CALLS * rounds + 3)
+    assert replayed(gateway.registry, "", replay.plan_replay(gateway.registry, OWNER)).calls == CALLS * rounds
 
 
 def test_an_exception_and_monitor_mode_end_while_the_registry_is_down(own_gateway, agent):

@@ -13,7 +13,7 @@ from passavant_policies.decide import Ground, object_to
 from passavant_policies.findings import Remedy
 from passavant_policies.holds import SENDING_SECONDS, Hold, Parcel, Result
 from passavant_policies.judge import Disclosure, Tally, Verdict
-from passavant_policies.rules import Action, Rules, Ruling
+from passavant_policies.rules import Action, Rules, Ruling, reveals_more
 from passavant_policies.snapshot import Agent
 from passavant_protocol import grpc
 from passavant_protocol.dialects import Operation
@@ -21,8 +21,6 @@ from passavant_protocol.endpoints import Binding
 from passavant_protocol.replies import state_of
 from passavant_protocol.strict_json import dumps, loads
 from passavant_protocol.voice import parts_of
-
-_LADDER = (Action.DISCLOSE, Action.TOKENIZE, Action.MASK, Action.REDACT, Action.REFUSE)
 
 
 async def deliver(line: Line, hold: Hold, parcel: Parcel) -> Result:
@@ -46,7 +44,7 @@ class _Delivery(Errand):
     def __init__(self, line: Line, hold: Hold, parcel: Parcel) -> None:
         super().__init__(line, hold, parcel.request)
         self._parcel, self.aliases = parcel, None
-        self.intent.task_id = hold.id
+        self.intent.task_id, self.intent.reviewed = hold.id, True
 
     async def cross(self, directory: Directory, scribe: Scribe) -> None:
         self._scribe, parcel, outgoing = scribe, self._parcel, self.arrival.request
@@ -97,7 +95,7 @@ class _Delivery(Errand):
             ruling = rules.ladder(*parties, found.data_class, found.path, True)
             left_out = found.remedy is Remedy.LEAVE_OUT and found.action is not Action.DISCLOSE
             if not verdict.monitored:
-                if not left_out and _LADDER.index(ruling.action) > _LADDER.index(found.action):
+                if not left_out and reveals_more(ruling.action, found.action):
                     what = f"{found.data_class} at {found.path} may no longer cross as it was reviewed"
                     if ruling.action is Action.REFUSE:
                         raise Refusal.by_policy(object_to(what, ruling))

@@ -9,7 +9,7 @@ import msgspec
 
 from passavant_policies.decide import Ground, decide
 from passavant_policies.findings import Finding, Remedy
-from passavant_policies.rules import LADDER, Action, Rules
+from passavant_policies.rules import Action, Rules
 from passavant_policies.snapshot import Party
 from passavant_protocol.dialects import Operation
 
@@ -35,6 +35,7 @@ class Recorded(msgspec.Struct, frozen=True, gc=False):
     method: str = ""
     operation: str = ""
     returning: str = ""
+    reviewed: bool = False
     policy_version: int | None = None
     findings: tuple[Found, ...] = ()
 
@@ -88,11 +89,17 @@ def replay(
         agent = parties[1].get(call.agent) if call.agent else Party(call.destination)
         if call.reason not in _DECIDED_BY_POLICY or call.method == Operation.CARD:
             continue  # no policy would have let it through, or nothing crossed
+        if call.reviewed:
+            continue  # it was counted when it was held
         if not (caller and agent):
             tallies.unknowns["their caller or agent is no longer registered, so they were left out"] += count
             continue
         tallies.calls += count
-        before, after = (_fate(rules, call, caller, agent) for rules in (current, draft))
+        if unknown := _unknown(call, caller, agent, draft, blind_spots):
+            tallies.unknowns[unknown] += count
+        if _alike(call, caller, agent, current, draft):
+            continue
+        before, after = _fate(current, call, caller, agent), _fate(draft, call, caller, agent)
         if before.verdict != after.verdict:
             shift = Shift(caller.name, agent.name, before.verdict, after.verdict, ", ".join(after.rules))
             tallies.shifts[shift] += count
@@ -101,14 +108,24 @@ def replay(
             changes = zip(call.findings, before.actions, after.actions, strict=True)
             for move in {Move(receiver, found.data_class, a, b) for found, a, b in changes if a is not b}:
                 tallies.moves[move] += count
-        if unknown := _unknown(call, after, draft, blind_spots):
-            tallies.unknowns[unknown] += count
     return tallies
 
 
-def reveals_more(before: str, after: str) -> bool:
-    order = (*LADDER, Action.REFUSE)
-    return order.index(Action(after)) < order.index(Action(before))
+def _alike(call: Recorded, caller: Party, agent: Party, one: Rules, other: Rules) -> bool:
+    """True only if both answer every question of the decision alike, as they do for most calls."""
+    if not call.agent or call.returning:
+        return False
+    operation = _OPERATIONS.get(call.operation, Operation.UNKNOWN)
+    for reviewed in (False, True) if one.reads_reviewed or other.reads_reviewed else (False,):
+        asked = caller, agent, operation, reviewed
+        if one.may_call(*asked).action is not other.may_call(*asked).action:
+            return False
+        for found in call.findings:
+            a = one.ladder(caller, agent, found.data_class, found.path, reviewed)
+            b = other.ladder(caller, agent, found.data_class, found.path, reviewed)
+            if a.action is not b.action or a.failed or b.failed:
+                return False
+    return True
 
 
 def _fate(rules: Rules, call: Recorded, caller: Party, agent: Party) -> _Fate:
@@ -137,11 +154,14 @@ def _finding(found: Found) -> Finding:
     return Finding(found.data_class, found.path, found.remedy)
 
 
-def _unknown(call: Recorded, after: _Fate, draft: Rules, blind_spots: Mapping[int | None, str]) -> str:
+def _unknown(
+    call: Recorded, caller: Party, agent: Party, draft: Rules, blind_spots: Mapping[int | None, str]
+) -> str:
     if not call.agent:
         return ""
     if call.reason == Ground.CALL_FORBIDDEN:
-        return "" if after.verdict == "refused" else "they were refused unread, so what they held is unknown"
+        refused = _fate(draft, call, caller, agent).verdict == "refused"
+        return "" if refused else "they were refused unread, so what they held is unknown"
     shortened = any(f.path == _FOLDED_PATH or len(f.path) == _LONGEST_PATH for f in call.findings)
     if shortened and draft.reads_path:
         return "the log shortened some of their paths, so rules about paths may decide otherwise"

@@ -59,7 +59,8 @@ def plan_replay(registry: Registry, actor: Actor, days: Days = DEFAULT_DAYS) -> 
 @operation("POST", "/policy/replay", *READERS)
 def replay_stretch(registry: Registry, actor: Actor, step: ReplayStep) -> Report:
     """What a draft would change in one stretch, against the policy in force. It stores nothing."""
-    from passavant_policies.workbench.replay import replay, reveals_more  # loads Cedar
+    from passavant_policies.rules import reveals_more  # loads Cedar
+    from passavant_policies.workbench.replay import replay
 
     stretch = step.stretch
     with registry.database.read() as session:

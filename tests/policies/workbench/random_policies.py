@@ -18,6 +18,7 @@ _ABOUT_PARTIES = (
     'principal.labels.contains("lending")',
     'resource.labels.contains("eu")',
     'resource.zone == "remote"',
+    "!context.reviewed",
 )
 _ABOUT_DATA = (
     *(f'context.class == "{name}"' for name in CLASSES * 2),

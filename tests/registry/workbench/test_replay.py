@@ -90,3 +90,8 @@ def test_replay_says_what_it_cant_know(registry, edge, recorded, draft, why):
     edge.ship(recorded)
     [unknown] = replayed(registry, **draft).unknowns
     assert (why in unknown.why, unknown.calls) == (True, 1)
+
+
+def test_a_held_call_counts_once_whether_or_not_it_was_released(registry, edge):
+    edge.ship(call("CARD", verdict="held"), call("CARD", reviewed=True), call("CARD", verdict="held"))
+    assert told(replayed(registry, NO_CARDS)) == ["2 more calls would be refused"]
