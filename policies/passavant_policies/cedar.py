@@ -27,7 +27,7 @@ __all__ = ["DEFAULT_PACK", "Group", "PolicyError", "Program", "Rule", "compile_p
 
 DEFAULT_PACK = (PACKS / "default.cedar").read_text("utf-8")
 
-_RULE_ID = re.compile(r"[\w .:/-]{1,200}")
+_LONGEST_ID = 200
 _LIST_INDEX = re.compile(r"\[\d+\]")
 
 
@@ -71,14 +71,15 @@ def compile_policy(policy: Policy, class_names: Collection[str]) -> Program:
     defaults = list(_rules(DEFAULT_PACK if policy.defaults else ""))
     taken = {rule.name for rule in defaults}
     own = []
-    for rule in _rules(policy.cedar):
-        if not _RULE_ID.fullmatch(rule.name):
-            raise PolicyError(
-                "an @id is at most 200 letters, digits, spaces and . : / - _", rule.statement.line
-            )
+    # The registry numbers a version only once it is valid, and validating again would hold up a gateway.
+    for rule in _rules(policy.cedar, validated=policy.version > 0):
+        if len(rule.name) > _LONGEST_ID or not rule.name.isprintable():
+            raise PolicyError(f"an @id is at most {_LONGEST_ID} visible characters", rule.statement.line)
         if rule.meaning.id and rule.name in taken:
-            where = "the default pack" if rule.name in (each.name for each in defaults) else "another rule"
-            raise PolicyError(f'{where} has the @id "{rule.name}" too', rule.statement.line)
+            problem = f"another rule has the @id {quoted(rule.name)} too"
+            if rule.name in (each.name for each in defaults):
+                problem += ", in the default pack: to replace that pack, leave it out (--no-defaults)"
+            raise PolicyError(problem, rule.statement.line)
         taken.add(rule.name)
         _check_words(rule, vocabulary)
         own.append(rule)
@@ -86,9 +87,9 @@ def compile_policy(policy: Policy, class_names: Collection[str]) -> Program:
     return Program(own, [*defaults, *(rule for each in policy.exceptions for rule in _rules(each.cedar))])
 
 
-def _rules(text: str) -> Iterator[Rule]:
+def _rules(text: str, *, validated: bool = False) -> Iterator[Rule]:
     for statement in statements(text):
-        meaning = meaning_of(statement)
+        meaning = meaning_of(statement, validated=validated)
         yield Rule(meaning.id or f"line-{statement.line}", statement, meaning)
 
 

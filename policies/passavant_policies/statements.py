@@ -20,6 +20,7 @@ ACTIONS = ("call", "passthrough", *RUNGS)
 MAX_RULE_CHARACTERS = 200_000
 # Cedar's parser and validator recurse, and would overflow the stack: they end the process, not the call.
 MAX_RULE_OPERATORS = 200
+_CACHED_RULES = 16_384  # a new version, or a lapsed exception, then costs only its new rules
 
 _TEXT_OR_END = re.compile(r'"(?:[^"\\]|\\.)*+"|//[^\r\n]*|;')
 _BLANK = re.compile(r"(?:\s+|//[^\r\n]*)*+")
@@ -89,10 +90,13 @@ def statements(text: str) -> Iterator[Statement]:
         line += whole.count("\n")
 
 
-def meaning_of(statement: Statement) -> Meaning:
-    """Raises PolicyError unless it is one rule that is valid under the schema."""
+def meaning_of(statement: Statement, *, validated: bool = False) -> Meaning:
+    """Raises PolicyError unless it is one rule that is valid under the schema, or has been found so."""
     try:
-        return _read(statement.text)
+        meaning = _read(statement.text)
+        if not validated:
+            _validate(statement.text)
+        return meaning
     except ValueError as error:
         problem = str(error).removeprefix("for policy `policy0`, ")
         culprit = re.search(r"`(?:Action::\")?([^`\"]+)\"?`|'(.+?)'|: (\w+)$", problem)
@@ -113,8 +117,7 @@ def quoted(text: str) -> str:
     return f'"{"".join(escaped)}"'
 
 
-# A new version, or a lapsed exception, then costs only its new rules.
-@lru_cache(maxsize=16_384)
+@lru_cache(maxsize=_CACHED_RULES)
 def _read(text: str) -> Meaning:
     operators = _OPERATOR.findall(_code(text))
     if len(text) > MAX_RULE_CHARACTERS or len(operators) > MAX_RULE_OPERATORS:
@@ -128,8 +131,6 @@ def _read(text: str) -> Meaning:
     rule = parsed["staticPolicies"]["policy0"]
     if rule["action"] == {"op": "==", "entity": {"type": "Action", "id": "cross"}}:
         raise ValueError('`cross` is a group, so this never applies: write action in Action::"cross"')
-    for problem in cedarpy.validate_policies(text, SCHEMA).errors:
-        raise ValueError(problem.error)
     nodes = list(_nodes([rule["principal"], rule["resource"], rule["conditions"]]))
     return Meaning(
         rule.get("annotations", {}).get("id") or "",
@@ -141,6 +142,12 @@ def _read(text: str) -> Meaning:
         tuple(dict.fromkeys(_words(nodes))),
         tuple(_patterns(nodes)),
     )
+
+
+@lru_cache(maxsize=_CACHED_RULES)
+def _validate(text: str) -> None:
+    for problem in cedarpy.validate_policies(text, SCHEMA).errors:
+        raise ValueError(problem.error)
 
 
 def _code(text: str) -> str:

@@ -127,7 +127,7 @@ def test_a_mistake_is_told_with_its_line_and_a_fix(faulty, told):
         (rule("forbid", 'in Action::"cross"', "context.class == “EMAIL”"), "straight double quotes"),
         ("permit (principal == ?principal, action, resource);", "templates"),
         (('@id("a")' + rule("permit", "")) * 2, 'another rule has the @id "a"'),
-        (DEFAULT_PACK, "the default pack has the @id"),
+        (DEFAULT_PACK, "--no-defaults"),
         (rule("permit", "", "(" * 50_000 + "true" + ")" * 50_000), "at most"),
         (rule("permit", "", "true && " * 10_000 + "true"), "at most"),
     ],
@@ -161,3 +161,17 @@ def test_asking_by_scope_gives_what_cedar_gives_for_the_whole_text(cedar, caller
 
     expected = next(filter(permitted, ("disclose", "tokenize", "mask", "redact")), "refuse")
     assert Rules(Policy(cedar=cedar)).ladder(caller, agent, data_class, path).action == expected
+
+
+def test_an_id_may_be_a_sentence_but_holds_no_line_break():
+    name = "Don't mail (GDPR, art. 44)"
+    assert ladder(f'@id("{name}")' + rule("forbid", "")).rules == (name,)
+    with pytest.raises(PolicyError, match="visible"):
+        ladder('@id("a\\nb")' + rule("forbid", ""))
+
+
+def test_a_published_version_is_not_validated_again_and_still_fails_closed():
+    cedar = rule("forbid", 'in Action::"cross"', "resource.nothing")
+    with pytest.raises(PolicyError):
+        ladder(cedar)
+    assert ladder(cedar, version=1) == Ruling(Action.REFUSE, ("line-1",), failed=True)
