@@ -8,6 +8,8 @@ import pytest
 from passavant.commands.control.connect import open_registry
 from passavant.home import Home
 from passavant_audit.entries import Finding
+from passavant_registry.access import callers
+from passavant_registry.actors import OWNER
 from tests.registry.kit import Shipment, admit, intent
 
 ROOT = Path(__file__).parents[2]
@@ -102,3 +104,15 @@ def test_a_copied_pack_passes_its_cases_and_is_never_overwritten(cli, tmp_path):
     cli("policy", "packs", "payment-cards", "--out", tmp_path / "ours")
     assert "3 passed" in cli("policy", "test", tmp_path / "ours").stdout
     assert "exists" in cli("policy", "packs", "payment-cards", "--out", tmp_path / "ours", status=1).stderr
+
+
+def test_explain_says_where_the_gateway_does_not_ask_policy(cli, registry, write):
+    draft = write("a.cedar", 'forbid (principal, action in Action::"cross", resource);')
+    ask = ("policy", "explain", "--agent", "rates", "--policy", draft, EMAIL, "--reply")
+    assert cli(*ask).stdout == "allowed: a reply to a local caller is not inspected\n"
+    callers.add_caller(registry, OWNER, callers.CallerRequest(name="partner", zone="remote"))
+    assert "rates is not published" in cli(*ask, "--caller", "partner", status=1).stderr
+
+
+def test_the_default_pack_can_be_named_where_it_is_otherwise_left_out(cli):
+    assert "0 failed" in cli("policy", "test", "--pack", "default", "--no-defaults").stdout

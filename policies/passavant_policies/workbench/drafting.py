@@ -1,5 +1,6 @@
 """Writing policy for someone who says only what they want to happen."""
 
+from collections.abc import Sequence
 from hashlib import sha256
 from io import StringIO
 from typing import NamedTuple
@@ -9,10 +10,10 @@ from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import SingleQuotedScalarString
 
 from passavant_policies.pieces import Piece
-from passavant_policies.rules import LADDER, UNSAFE, Action, Rules, rules_for
+from passavant_policies.rules import LADDER, UNSAFE, Action, Rules, reveals_more, rules_for
 from passavant_policies.snapshot import ANONYMOUS, Party, Policy
 from passavant_policies.statements import quoted, suggestion
-from passavant_policies.workbench.grid import TEXT_PATH, cell_of
+from passavant_policies.workbench.grid import TEXT_PATH, cell_of, row_of
 from passavant_protocol.errors import PassavantError
 
 
@@ -64,7 +65,7 @@ class Wish(NamedTuple):
         return f"@id({quoted(name)})\n{effect} ({scope})\nwhen {{ {' && '.join(conditions)} }};\n"
 
 
-def with_wish(policy: Policy, wish: Wish) -> str:
+def with_wish(policy: Policy, wish: Wish, local_callers: Sequence[Party] = ()) -> str:
     """The team's Cedar with the fewest rules that grant the wish, in place of the last ones for its cell."""
     name = f"grid/{wish.agent.name}/{wish.data_class}"
     if wish.caller:
@@ -80,7 +81,7 @@ def with_wish(policy: Policy, wish: Wish) -> str:
     for added in attempts:
         cedar = "\n".join(filter(None, [rest, *added]))
         rules = Rules(msgspec.structs.replace(policy, cedar=cedar))
-        if not (obstacle := wish.obstacle(rules)):
+        if not (obstacle := wish.obstacle(rules) or _leak(rules, wish, local_callers)):
             cell = cell_of(
                 rules, wish.caller or ANONYMOUS, wish.agent, wish.data_class, wish.path or TEXT_PATH
             )
@@ -109,6 +110,20 @@ def with_allowed(policy: Policy, text: str) -> str:
     if rules_for(Policy(classes=classes)).detector.scan([Piece(text)]):
         raise CannotDraft("this text would still be found: request an exception for its path instead")
     return classes
+
+
+def _leak(rules: Rules, wish: Wish, local_callers: Sequence[Party]) -> str:
+    """A wish for every caller, or every path, has not come true while one of them gets more."""
+    senders = [wish.caller] if wish.caller else [ANONYMOUS, *local_callers]
+    if wish.path:
+        cells = [cell_of(rules, sender, wish.agent, wish.data_class, wish.path) for sender in senders]
+    else:
+        row = row_of(rules, senders[0], wish.agent, senders[1:])
+        cells = [
+            other for cell in row.cells if cell.data_class == wish.data_class for other in cell.elsewhere
+        ]
+    more = next((cell for cell in cells if reveals_more(wish.action, cell.action)), None)
+    return f"rule {', '.join(more.rules)} would still {more.action} it" if more else ""
 
 
 def _without(rules: Rules, names: set[str]) -> str:

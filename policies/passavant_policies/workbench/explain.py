@@ -89,6 +89,10 @@ def params_of(message: Any = None, file: bytes | None = None, filename: str = ""
 
 def explain(policy: Policy, trial: Trial) -> Explanation:
     """It blocks. Files are parsed in a process of their own, under the gateway's limits."""
+    if trial.reply and trial.caller.zone == "local":
+        return Explanation(
+            "allowed", "a reply to a local caller is not inspected", (), [], [], (), trial.params
+        )
     walk = Walk()
     walk.add([trial.params], PARAMS)
     if not walk.files:

@@ -35,6 +35,11 @@ def lint(rules: Rules, known: Sequence[Party] | None) -> list[Doubt]:
         on_ladder = rule.meaning.permits and set(RUNGS).intersection(rule.meaning.actions)
         if on_ladder and (problem := _without_effect(rules, rule, parties)):
             doubts.append(Doubt(rule.statement.line, problem))
+        elif on_ladder and _awaits_no_review(rules, rule, parties):
+            problem = (
+                "nothing is held for this permit: forbid the call, or the class, unless context.reviewed"
+            )
+            doubts.append(Doubt(rule.statement.line, problem))
     if not any(rule.meaning.permits and "call" in rule.meaning.actions for rule in rules.program.rules):
         doubts.append(Doubt(0, 'no rule permits Action::"call", so every call is refused'))
     return sorted(doubts)
@@ -75,6 +80,26 @@ def _without_effect(rules: Rules, rule: Rule, parties: dict[str, Party]) -> str:
                     f"this permit never takes effect{f' for {classes[0]}' if named else ''}: {overruled.why}"
                 )
     return ""
+
+
+def _awaits_no_review(rules: Rules, rule: Rule, parties: dict[str, Party]) -> bool:
+    """A message that can pass with a placeholder does so, and no reviewer ever sees it."""
+    if "reviewed" not in rule.meaning.reads:
+        return False
+    for other in (each.meaning for each in rules.program.rules):
+        if "reviewed" in other.reads and (not other.permits or "call" in other.actions):
+            return False
+    alone, action, covered = [Group([rule])], next(a for a in rule.meaning.actions if a in RUNGS), False
+    classes = rule.meaning.words_for("class") or list(rules.class_names)
+    for sender, receiver, data_class, path, reviewed in islice(
+        _examples(rules, rule.meaning, parties, classes), _MOST_EXAMPLES
+    ):
+        context = {"class": data_class, "path": path, "reviewed": reviewed}
+        if ask(alone, sender, action, receiver, context).action is Action.ALLOW:
+            if not reviewed or rules.ladder(sender, receiver, data_class, path).action is Action.REFUSE:
+                return False
+            covered = True
+    return covered
 
 
 def _overruled(rules: Rules, rule: Rule, examples: Iterator[_Example]) -> _Overruled | None:

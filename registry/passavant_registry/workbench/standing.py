@@ -1,5 +1,6 @@
 """What is in force at a moment: the policy with its exceptions, and the parties that it is about."""
 
+import math
 import time
 from datetime import datetime
 from typing import Literal, Self
@@ -61,6 +62,7 @@ class PartyView(View):
     labels: list[str]
     signed: bool = False
     active: bool = True  # approved, and not revoked
+    published: bool = False  # remote callers may reach it
 
     def party(self) -> Party:
         return Party(self.name, self.zone, tuple(self.labels), self.signed)
@@ -90,10 +92,19 @@ class Standing(View):
     def parties(self) -> list[Party]:
         return [*map(Party, self.hosts), *(each.party() for each in (*self.callers, *self.agents))]
 
-    def caveat(self, agent: str) -> str:
+    def others_than(self, caller: str) -> list[Party]:
+        """A grid for no caller in particular stands for every local one."""
+        local = (each for each in self.callers if each.active and each.zone == "local")
+        return [] if caller else [each.party() for each in local]
+
+    def caveat(self, agent: str, caller: str = "") -> str:
         """Why a live call to this agent would not go as policy says, if it would not."""
-        if not any(each.name == agent and each.active for each in self.agents):
+        if not (called := next((each for each in self.agents if each.name == agent and each.active), None)):
             return f"{agent} is not approved, so every call to it is refused before policy is asked."
+        if any(each.name == caller and not each.active for each in self.callers):
+            return f"{caller} is revoked or has expired, so its calls are refused before policy is asked."
+        if self.caller(caller).zone == "remote" and not called.published:
+            return f"{agent} is not published, so a remote caller is refused before policy is asked."
         if until := self.monitored.get(agent):
             return (
                 f"MONITOR MODE is on for {agent} until {until:%Y-%m-%d %H:%M} UTC: payloads cross unchanged."
@@ -116,7 +127,7 @@ def show_standing(registry: Registry, actor: Actor) -> Standing:
 
 def standing_of(session: Session) -> Standing:
     agents = select(AgentRow.name, AgentRow.zone, AgentRow.labels, AgentRow.signed).add_columns(
-        (col(AgentRow.status) == Status.APPROVED).label("active")
+        col(AgentRow.published), (col(AgentRow.status) == Status.APPROVED).label("active")
     )
     callers = session.exec(select(CallerRow).order_by(col(CallerRow.name)))
     return Standing(
@@ -127,7 +138,10 @@ def standing_of(session: Session) -> Standing:
             for row in session.connection().execute(agents.order_by(col(AgentRow.name)))
         ],
         callers=[
-            PartyView.model_validate(row).model_copy(update={"active": not row.revoked}) for row in callers
+            PartyView.model_validate(row).model_copy(
+                update={"active": not row.revoked and time.time() < (row.until or math.inf)}
+            )
+            for row in callers
         ],
         hosts=list(session.exec(select(HostRow.address))),
     )

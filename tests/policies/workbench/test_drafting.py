@@ -84,3 +84,23 @@ def test_a_false_positive_joins_the_allowed_texts(classes):
     extended = with_allowed(Policy(classes=classes), "help@firm.example")
     assert found(classes) - found(extended) == {"help@firm.example"}
     assert ("# Ours." in extended) == bool(classes)
+
+
+BROKERS = """permit (principal == Agent::"broker", action == Action::"disclose", resource == Agent::"rates")
+when { context.class == "EMAIL" };"""
+
+
+def test_a_grid_for_any_caller_tells_who_gets_another_answer():
+    callers = [Party("clerk", "local"), *CALLERS]
+    row = row_of(Rules(Policy(cedar=BROKERS)), ANONYMOUS, RATES, callers)
+    told = [(c.data_class, other.unlike(c), other.action) for c in row.cells for other in c.elsewhere]
+    assert told == [("EMAIL", "from broker", "disclose")]
+
+
+@pytest.mark.parametrize("path", ["", PATHS[1]])
+@pytest.mark.parametrize(
+    "cedar", [BROKERS, with_wish(Policy(), Wish(None, RATES, "EMAIL", Action.DISCLOSE, PATHS[1]))]
+)
+def test_tightening_a_cell_closes_it_for_every_caller_and_path(cedar, path):
+    after = answers(with_wish(Policy(cedar=cedar), Wish(None, RATES, "EMAIL", Action.REDACT, path), CALLERS))
+    assert {after[caller, RATES, "EMAIL", PATHS[1]] for caller in CALLERS} == {"redact"}

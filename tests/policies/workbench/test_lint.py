@@ -24,6 +24,7 @@ def rule(effect, action, agent="", condition='context.class == "CARD"'):
         (rule("permit", "mask", "", 'resource.zone == "local"'), 'forbid Action::"disclose"'),
         (rule("permit", "disclose", "underwriter") + rule("forbid", "cross"), "rule line-2 forbids it"),
         (rule("permit", "disclose", "", 'context.class == "SECRET"'), 'by Action::"disclose_unsafe"'),
+        (rule("permit", "disclose", "", 'context.class == "CARD" && context.reviewed'), "nothing is held"),
         (
             rule("permit", "mask", "", '["CARD", "IBAN"].contains(context.class)')
             + rule("permit", "disclose"),
@@ -57,3 +58,12 @@ def test_a_permit_that_decides_somewhere_is_left_alone(other):
 def test_a_policy_under_which_nobody_may_call_is_told():
     [doubt] = lint(Rules(Policy(defaults=False)), None)
     assert "every call is refused" in doubt.problem
+
+
+def test_a_permit_after_review_is_left_alone_where_something_holds_the_call():
+    cards = 'context.class == "CARD" && context.reviewed'
+    for cedar in (
+        rule("permit", "disclose", "", cards) + rule("forbid", "cross", "", "!context.reviewed"),
+        rule("permit", "disclose_unsafe", "", cards.replace("CARD", "SECRET")),
+    ):
+        assert lint(Rules(Policy(cedar=cedar)), KNOWN) == []

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-Caller = Annotated[str, typer.Option(help="Who calls.")]
+Caller = Annotated[str, typer.Option(help="Who calls. By default a local caller without a token.")]
 Draft = Annotated[
     list[Path] | None, typer.Option("--policy", exists=True, help=f"A draft to ask instead. {FILES_HELP}")
 ]
@@ -30,7 +30,7 @@ def explain(
     agent: Annotated[str, typer.Option(help="Who is called.")],
     message: Annotated[str | None, typer.Argument(help="Text or JSON; - reads standard input.")] = None,
     file: Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="A file to attach.")] = None,
-    caller: Caller = "anonymous",
+    caller: Caller = "",
     reply: Annotated[bool, typer.Option("--reply", help="Judge it as the agent's reply.")] = False,
     draft: Draft = None,
     packs: Packs = None,
@@ -50,10 +50,10 @@ def explain(
 
     standing, policy = _standing(url, draft, packs, defaults)
     parties = standing.caller(caller), standing.agent(agent)
-    if caveat := standing.caveat(agent):
+    if caveat := standing.caveat(agent, caller):
         note(caveat)
     if message is None and not file:
-        _print_row(policy, *parties, as_json)
+        _print_row(policy, *parties, standing.others_than(caller), as_json)
         return
     if file and file.stat().st_size > MAX_BODY_BYTES * 3 // 4:
         raise TooLarge
@@ -70,7 +70,7 @@ def explain(
 
 @app.command()
 def grid(
-    caller: Caller = "anonymous",
+    caller: Caller = "",
     draft: Draft = None,
     packs: Packs = None,
     defaults: Defaults = True,
@@ -84,8 +84,8 @@ def grid(
     from passavant_policies.workbench.grid import row_of
 
     standing, policy = _standing(url, draft, packs, defaults)
-    rules, sender = rules_for(policy), standing.caller(caller)
-    rows = [row_of(rules, sender, agent.party()) for agent in standing.agents if agent.active]
+    rules, sender, others = rules_for(policy), standing.caller(caller), standing.others_than(caller)
+    rows = [row_of(rules, sender, agent.party(), others) for agent in standing.agents if agent.active]
     if as_json:
         listed = [{"agent": r.agent.name, "call": r.call, "cells": list(map(_plain, r.cells))} for r in rows]
         print(json.dumps(listed, indent=2))
@@ -97,9 +97,9 @@ def grid(
             table.append([cells[0].data_class, *(_word(cell) + "*" * bool(cell.elsewhere) for cell in cells)])
         print_table(table)
         if any(cell.elsewhere for row in rows for cell in row.cells):
-            note("* differs at some paths: see passavant policy explain --agent NAME")
-    for name in standing.monitored:
-        note(standing.caveat(name))
+            note("* differs at some paths, or for some callers: see passavant policy explain --agent NAME")
+    for caveat in dict.fromkeys(filter(None, (standing.caveat(row.agent.name, caller) for row in rows))):
+        note(caveat)
 
 
 @app.command()
@@ -157,13 +157,15 @@ def _standing(
     return standing, standing.under(draft)
 
 
-def _print_row(policy: "Policy", caller: "Party", agent: "Party", as_json: bool) -> None:
+def _print_row(
+    policy: "Policy", caller: "Party", agent: "Party", others: "list[Party]", as_json: bool
+) -> None:
     import json
 
     from passavant_policies.rules import rules_for
     from passavant_policies.workbench.grid import row_of
 
-    row = row_of(rules_for(policy), caller, agent)
+    row = row_of(rules_for(policy), caller, agent, others)
     if as_json:
         print(
             json.dumps(
@@ -174,7 +176,9 @@ def _print_row(policy: "Policy", caller: "Party", agent: "Party", as_json: bool)
     table = [("", "ANSWER", "RULES"), ("call", row.call, _cited(row.rules))]
     for cell in row.cells:
         table.append((cell.data_class, _word(cell), _cited(cell.rules)))
-        table += ((f"... at {other.path}", _word(other), _cited(other.rules)) for other in cell.elsewhere)
+        table += (
+            (f"... {other.unlike(cell)}", _word(other), _cited(other.rules)) for other in cell.elsewhere
+        )
     print_table(table)
 
 

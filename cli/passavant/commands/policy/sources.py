@@ -38,7 +38,7 @@ class Sources:
         self.cases: dict[str, str] = {}
         self._classes: dict[str, str] = {}
         for name in packs or ():
-            self._add_pack(name)
+            self._add_pack(name, defaults)
         for file in {file.resolve(): file for given in files or () for file in _within(given)}.values():
             self._add_file(file)
         if len(self._classes) > 1:
@@ -85,12 +85,12 @@ class Sources:
 
         return [result for name, text in self.cases.items() for result in run_cases(self.policy, text, name)]
 
-    def _add_pack(self, name: str) -> None:
+    def _add_pack(self, name: str, defaults: bool) -> None:
         from passavant_policies.workbench.packs import read_pack
 
         pack = read_pack(name)
         self.cases[f"pack {name}"] = pack.cases
-        if name != "default":  # which is there already
+        if not (name == "default" and defaults):  # else it is there already
             self.cedar[f"pack {name}"] = pack.cedar
 
     def _add_file(self, file: Path) -> None:

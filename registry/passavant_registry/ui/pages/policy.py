@@ -49,14 +49,15 @@ def grid(visit: Visit) -> Response:
     caller, rules = standing.caller(chosen.caller), rules_of(standing.under(draft))
     found = [each for each in standing.agents if each.active and chosen.q.lower() in each.name]
     agents = [each.party() for each in found[(chosen.page - 1) * PAGE_SIZE :][:PAGE_SIZE]]
-    today = [row_of(rules_of(standing.under()), caller, agent) for agent in agents]
+    others = standing.others_than(chosen.caller)
+    today = [row_of(rules_of(standing.under()), caller, agent, others) for agent in agents]
     return visit.render(
         "policy/grid",
         standing=standing,
         draft=draft,
         chosen=chosen,
         classes=rules.class_names,
-        rows=[row_of(rules, caller, agent) for agent in agents] if draft else today,
+        rows=[row_of(rules, caller, agent, others) for agent in agents] if draft else today,
         today={(row.agent.name, cell.data_class): cell for row in today for cell in row.cells},
         more=len(found) > chosen.page * PAGE_SIZE,
     )
@@ -69,7 +70,8 @@ def cell(visit: Visit) -> Response:
 
     standing, draft, address = visit(show_standing), drafts.carried(visit), visit.query(CellAddress)
     rules = rules_of(standing.under(draft))
-    row = row_of(rules, standing.caller(address.caller), standing.agent(address.agent))
+    parties = standing.caller(address.caller), standing.agent(address.agent)
+    row = row_of(rules, *parties, standing.others_than(address.caller))
     shown = next((each for each in row.cells if each.data_class == address.data_class), None)
     if not shown:
         raise NotFound(f"there is no class {address.data_class}")
@@ -88,7 +90,8 @@ def draft_cell(visit: Visit) -> Response:
     draft = drafts.carried(visit) or standing.policy.draft()
     caller = standing.caller(address.caller) if address.caller else None
     wish = Wish(caller, standing.agent(address.agent), address.data_class, Action(change.wanted), change.path)
-    return _editor(visit, draft.model_copy(update={"cedar": with_wish(draft.policy(), wish)}))
+    cedar = with_wish(draft.policy(), wish, standing.others_than(address.caller))
+    return _editor(visit, draft.model_copy(update={"cedar": cedar}))
 
 
 @action("/policy/draft", policies.publish_policy, back=None)
