@@ -30,7 +30,10 @@ _KNOWN_WORDS = (
     *(*ACTIONS, "cross", "class", "path", "reviewed", "operation", "name", "zone", "labels", "signed"),
     *("Agent", "Action", "principal", "resource", "context", "permit", "forbid"),
 )
+_CROSS = {"type": "Action", "id": "cross"}
 _FIXES = {
+    "found set of entity uids": 'for one of several, write when { resource in [Agent::"a", Agent::"b"] }',
+    "attribute `reviewed` in context": 'write action == Action::"call", or action in Action::"cross"',
     "'=' is not": "compare with ==",
     "invalid policy effect": "a rule begins with permit or forbid",
     "expected an entity uid": 'write Agent::"name" or Action::"name"',
@@ -129,9 +132,10 @@ def _read(text: str) -> Meaning:
     if parsed["templates"]:
         raise ValueError("templates (?principal, ?resource) are not supported")
     rule = parsed["staticPolicies"]["policy0"]
-    if rule["action"] == {"op": "==", "entity": {"type": "Action", "id": "cross"}}:
-        raise ValueError('`cross` is a group, so this never applies: write action in Action::"cross"')
     nodes = list(_nodes([rule["principal"], rule["resource"], rule["conditions"]]))
+    compared = (side for node in nodes for op in node.keys() & {"==", "!="} for side in node[op].values())
+    if rule["action"] == {"op": "==", "entity": _CROSS} or {"Value": {"__entity": _CROSS}} in compared:
+        raise ValueError('`cross` is a group, which no action equals: write action in Action::"cross"')
     return Meaning(
         rule.get("annotations", {}).get("id") or "",
         rule["effect"] == "permit",

@@ -1,5 +1,6 @@
 """Rules that are valid, and still don't do what their author meant."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import islice, product
 from typing import NamedTuple
@@ -12,6 +13,12 @@ from passavant_policies.workbench.grid import TEXT_PATH, paths_of
 
 _MOST_EXAMPLES = 500  # tried for one rule and class
 _MOST_SUGGESTIONS = 50  # each compares a name with all others
+# How people write paths elsewhere, each with what it is here.
+_PATH_HABITS = (
+    (re.compile(r"^(?:\$\.)?(?:params\.)?"), ""),
+    (re.compile(r"(?<=\bmessage\.parts)(?:\.\d+|\.\*)?(?=\.)"), "[]"),
+    (re.compile(r"\[\*\]"), "[]"),
+)
 
 
 class Doubt(NamedTuple):
@@ -40,6 +47,9 @@ def lint(rules: Rules, known: Sequence[Party] | None) -> list[Doubt]:
                 "nothing is held for this permit: forbid the call, or the class, unless context.reviewed"
             )
             doubts.append(Doubt(rule.statement.line, problem))
+        elif _never_applies(rules, rule):
+            doubts.append(Doubt(rule.statement.line, "a value has one class, so this never applies: use ||"))
+        doubts += _strange_paths(rule)
     if not any(rule.meaning.permits and "call" in rule.meaning.actions for rule in rules.program.rules):
         doubts.append(Doubt(0, 'no rule permits Action::"call", so every call is refused'))
     return sorted(doubts)
@@ -61,6 +71,33 @@ def _strangers(rules: Rules, parties: dict[str, Party]) -> Iterator[Doubt]:
             yield Doubt(
                 rule.statement.line_of(word), f"no agent, caller or host {relation} {quoted(word)}{hint}"
             )
+
+
+def _strange_paths(rule: Rule) -> Iterator[Doubt]:
+    for written in rule.meaning.words_for("path"):
+        meant = written
+        for habit, ours in _PATH_HABITS:
+            meant = habit.sub(ours, meant)
+        if meant != written:
+            problem = f"no finding has the path {quoted(written)}: did you mean {quoted(meant)}?"
+            yield Doubt(rule.statement.line_of(written), problem)
+
+
+def _never_applies(rules: Rules, rule: Rule) -> bool:
+    """Told only of a rule about several classes and little else, so that every case can be tried."""
+    meaning = rule.meaning
+    plain = meaning.reads <= {"class", "zone", "principal"} and all(
+        name in (meaning.principal, meaning.resource) for name in meaning.words_for("name")
+    )
+    if not plain or len(meaning.words_for("class")) < 2:
+        return False
+    alone = [Group([rule])]
+    return not any(
+        ask(alone, sender, action, receiver, {"class": data_class, "path": path, "reviewed": reviewed}).rules
+        for sender, receiver, data_class, path, reviewed in _examples(rules, meaning, {}, rules.class_names)
+        for action in meaning.actions
+        if action in RUNGS
+    )
 
 
 def _without_effect(rules: Rules, rule: Rule, parties: dict[str, Party]) -> str:

@@ -19,6 +19,11 @@ def rule(effect, action, agent="", condition='context.class == "CARD"'):
         (rule("forbid", "cross", "", 'principal.name == "Broker"'), 'did you mean "broker"?'),
         (rule("forbid", "cross", "", 'resource in [Agent::"archiv"]'), 'did you mean "archive"?'),
         (rule("forbid", "cross", "", 'resource.labels.contains("lendng")'), 'did you mean "lending"?'),
+        (rule("forbid", "cross", "", 'context.class == "CARD" && context.class == "IBAN"'), "use ||"),
+        *(
+            (rule("forbid", "cross", "", f'context.path == "{path}.text"'), 'mean "message.parts[].text"?')
+            for path in ("$.params.message.parts[]", "message.parts", "message.parts.0", "message.parts[*]")
+        ),
         (rule("permit", "mask", "archive"), "rule default-local-sees-all permits disclose, a higher rung"),
         (rule("permit", "mask", "underwriter") + rule("permit", "tokenize"), "rule line-2 permits tokenize"),
         (rule("permit", "mask", "", 'resource.zone == "local"'), 'forbid Action::"disclose"'),
