@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from passavant_egress.callbacks import PATH, Sealed
-from passavant_egress.doors import Arrival, Outlet
+from passavant_egress.doors import Arrival, Door, Outlet
 from passavant_egress.gateway import Gateway
 from passavant_egress.holds.calls import HoldableCall
 from passavant_egress.notifications import NotificationCrossing
@@ -16,6 +16,9 @@ async def serve(gateway: Gateway, arrival: Arrival, outlet: Outlet) -> None:
     if arrival.origin in (None, gateway.public.origin):
         if request.path.startswith(gateway.public.path + "/"):  # an ingress may or may not strip its prefix
             request.path = request.path.removeprefix(gateway.public.path)
+            # A client may be given both a proxy and the routes door's address.
+            if arrival.origin and request.path.startswith("/agents/"):
+                arrival.door, arrival.origin = Door.ROUTES, None
         if request.path.startswith(PATH):
             sealed = None
             with suppress(PassavantError):

@@ -22,7 +22,7 @@ class Tunnel(Protocol):
     """The caller's end of a CONNECT."""
 
     async def accept(self) -> tuple[bytes, str | None]:
-        """Say yes. Returns the first bytes, and their SNI: empty if there is none, None if they aren't TLS."""
+        """Say yes. Returns the first bytes and their SNI: empty if there is none, None without TLS."""
 
     def refuse(self, why: Why) -> None: ...
 

@@ -273,7 +273,8 @@ def test_policy_sees_who_calls_and_the_token_never_leaves(gateway, door):
     token = gateway.add_caller(f"broker-{door}", labels=["lending"])
     known = Line(gateway, agent, door, token=token)
     gateway.publish(
-        '@id("lenders") forbid (principal, action == Action::"call", resource) unless { principal.labels.contains("lending") };'
+        '@id("lenders") forbid (principal, action == Action::"call", resource)'
+        ' unless { principal.labels.contains("lending") };'
     )
     anonymous = Line(gateway, agent, door, known.name)
     anonymous.assert_refused(anonymous.send("Hello"), "call_forbidden")
@@ -315,7 +316,8 @@ def test_a_passthrough_host_carries_tls_for_callers_that_policy_names(gateway):
     gateway.settle()
     assert "call_forbidden" in tunnel(gateway, place)[1]
     gateway.publish(
-        f'permit (principal == Agent::"anonymous", action == Action::"passthrough", resource == Agent::"{place}");'
+        f'permit (principal == Agent::"anonymous", action == Action::"passthrough",'
+        f' resource == Agent::"{place}");'
     )
 
     with pytest.raises(OSError):
@@ -333,3 +335,12 @@ def test_a_passthrough_host_carries_tls_for_callers_that_policy_names(gateway):
     while inside.recv(9999):
         assert time.monotonic() - started < 30
     eventually(lambda: gateway.entries()[-1].get("ending") == "unknown_destination")
+
+
+def test_a_client_behind_the_proxy_may_use_the_routes_doors_address(gateway, agent):
+    line = Line(gateway, agent, "proxy")
+    card = line.client.get(f"{gateway.routes}/agents/{line.name}/.well-known/agent-card.json").json()
+    line.rpc_url = card["supportedInterfaces"][0]["url"]
+    assert line.rpc_url.startswith(gateway.routes)
+    assert line.intent(line.send(EMAIL))["verdict"] == "redacted"
+    assert EMAIL.encode() not in agent.received[0].body
