@@ -22,6 +22,7 @@ from passavant_net.sockets import Sockets
 # Uvicorn and Node close a connection after 5 idle seconds. A request that met that close would be lost.
 IDLE_SECONDS = 3.0
 _SWEEP_SECONDS = 1.0
+MAX_FIELD_BYTES = 2**15  # of one header: a JWT that lists many groups is past aiohttp's 8 KB
 
 type Origin = tuple[str, str, int]  # scheme, host, port
 type _Idle = deque[tuple[float, ResponseHandler]]
@@ -80,7 +81,10 @@ class Connections:
             handler = await self._connect(origin, reach)
         try:
             handler.set_response_params(
-                read_until_eof=True, auto_decompress=inflate, skip_payload=method == "HEAD"
+                read_until_eof=True,
+                auto_decompress=inflate,
+                skip_payload=method == "HEAD",
+                max_field_size=MAX_FIELD_BYTES,
             )
             assert handler.transport
             handler.transport.write(head + body)

@@ -296,3 +296,13 @@ def test_a_grpc_stream_is_relayed_as_it_comes_and_ends_on_revocation(channel, ag
     assert reason_of(ended.value.details()) == "revoked"
     assert closed.wait(30)
     eventually(lambda: gateway.entries()[-1].get("state") == "working")
+
+
+def test_long_headers_pass_both_ways(line):
+    async def answer(request, received):
+        return web.json_response({}, headers={"Content-Security-Policy": "a" * 12_000})
+
+    line.agent.answer = answer
+    reply = line.send("Hello", headers={"Authorization": "b" * 12_000})
+    assert reply.headers["content-security-policy"] == "a" * 12_000
+    assert line.agent.received[0].headers["authorization"] == "b" * 12_000

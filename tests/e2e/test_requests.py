@@ -89,8 +89,10 @@ def test_a_published_policy_discloses_masks_and_refuses(line, gateway):
     gateway.publish(f"""
         @id("sees-income") permit (principal, action == Action::"disclose", resource == Agent::"{line.name}")
         when {{ context.path like "*.data.annual_income" }};
-        @id("masks") permit (principal, action == Action::"mask", resource) when {{ context.class == "CARD" }};
-        @id("no-mail") forbid (principal, action in Action::"cross", resource) when {{ context.class == "EMAIL" }};
+        @id("masks") permit (principal, action == Action::"mask", resource)
+        when {{ context.class == "CARD" }};
+        @id("no-mail") forbid (principal, action in Action::"cross", resource)
+        when {{ context.class == "EMAIL" }};
     """)
     refused = line.send(EMAIL)
     line.assert_refused(refused, "data_forbidden")

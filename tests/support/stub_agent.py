@@ -129,7 +129,9 @@ class StubAgent:
         in_background(self._server.shutdown(0.01))
 
     async def _start(self, context):
-        self._server = web.Server(self._serve, handler_cancellation=True, auto_decompress=False)
+        self._server = web.Server(
+            self._serve, handler_cancellation=True, auto_decompress=False, max_field_size=2**16
+        )
 
         def connected():
             self.connections += 1

@@ -10,6 +10,7 @@ from aiohttp.http import HttpProcessingError
 from passavant_egress.dispatch import serve
 from passavant_egress.doors import Door, receive
 from passavant_egress.gateway import Gateway
+from passavant_net.connections import MAX_FIELD_BYTES
 from passavant_protocol.errors import PassavantError, WireError
 from passavant_protocol.http import MAX_BODY_BYTES, Headers, Response, TooLarge
 
@@ -26,6 +27,8 @@ class RoutesDoor:
             handler_cancellation=True,
             keepalive_timeout=gateway.settings.caller_timeout,
             auto_decompress=False,
+            max_line_size=MAX_FIELD_BYTES,
+            max_field_size=MAX_FIELD_BYTES,
             access_log=None,
             logger=_SILENT,
         )

@@ -46,7 +46,7 @@ class Relay:
             self.kept += piece
 
     async def read(self, payload: Any, as_sent: bytes) -> list[Any] | None:
-        """Follow one payload (None if it can't be parsed), and give what to send in its place, if anything."""
+        """Follow one payload (None if it can't be parsed), and give what to send instead, if anything."""
         self.progress.read(payload)
         editor = self.editor
         if not (editor and editor.screens):
