@@ -67,7 +67,10 @@ class CallCrossing(Crossing):
 
     async def tell(self, why: Why) -> None:
         self.relay.verdict = self.relay.verdict or [verdict_header(self.intent, self.entry)]
-        await self.relay.fail(Form.of(self.arrival.request), why)
+        request = self.arrival.request
+        if not self.intent.caller and "content-encoding" in request.headers:
+            request.body = b""  # a few kilobytes from a stranger could inflate to the size limit
+        await self.relay.fail(Form.of(request), why)
 
     def complete(self, outcome: Outcome) -> None:
         relay, progress = self.relay, self.relay.progress

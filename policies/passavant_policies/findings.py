@@ -15,7 +15,7 @@ class Remedy(StrEnum):
     """What can be done about a finding that may not be disclosed."""
 
     REPLACE = "replace"
-    LEAVE_OUT = "leave_out"  # the pictures of a document, which then crosses as text
+    LEAVE_OUT = "leave_out"  # a document's pictures, or an unread file in a task's history
     NONE = "none"  # an id, or a method
 
 

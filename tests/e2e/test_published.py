@@ -1,5 +1,6 @@
 """A remote caller reaches a local agent, and gets only what policy lets it see."""
 
+import gzip
 import json
 import re
 import time
@@ -172,7 +173,8 @@ def test_data_planted_in_every_place_of_a_reply(line, binding, streamed):
 def test_a_reply_is_recorded_with_the_caller_as_receiver(line, gateway):
     gateway.publish(
         PARTNERS
-        + 'permit (principal, action == Action::"mask", resource) when { resource.labels.contains("partner") && context.class == "CARD" };'
+        + 'permit (principal, action == Action::"mask", resource)'
+        + ' when { resource.labels.contains("partner") && context.class == "CARD" };'
     )
     line.agent.answer = replying({"task": task(f"Card {CARD}, mail {EMAIL}")})
     reply = line.send("Hello")
@@ -286,6 +288,23 @@ def test_one_caller_cannot_touch_anothers_tasks(line, gateway):
     line.agent.answer = replying({"tasks": [task(), task(id="local-task")], "totalSize": 2})
     assert other.post(rpc("ListTasks")).json()["result"] == {"tasks": [], "totalSize": 0}
     assert line.post(rpc("ListTasks")).json()["result"] == {"tasks": [task()], "totalSize": 1}
+
+
+def test_the_callers_own_file_in_the_history_does_not_cost_it_the_reply(line):
+    files = [{"url": "https://partner.example/photo.jpg"}, {"raw": "/9j/4AAQSkZJRgABAQAAAQ=="}]
+    line.agent.answer = replying(lambda sent: {"task": task(history=[sent.json["params"]["message"]])})
+    reply = line.send(*files)
+    assert reply.json()["result"]["task"]["artifacts"] == task()["artifacts"]
+    assert not re.search("photo|/9j/", reply.text)
+    assert 'redact="UNINSPECTABLE:2"' in reply.headers["passavant-verdict"]
+    line.agent.answer = replying({"task": task(artifacts=[{"parts": files}])})
+    assert reason_of(line.send("Hello")) == "data_forbidden"
+
+
+def test_a_strangers_compressed_body_is_never_inflated(line, gateway):
+    stranger = Line(gateway, line.agent, "routes", line.name, "pvc_unknown")
+    reply = stranger.post(gzip.compress(json.dumps(rpc()).encode()), headers={"Content-Encoding": "gzip"})
+    assert (reason_of(reply), reply.json()["id"]) == ("unauthenticated", None)
 
 
 def test_a_task_that_nobody_owns_cannot_be_claimed(line):

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from passavant_policies.decide import decide
-from passavant_policies.findings import Finding
+from passavant_policies.findings import Finding, Remedy
 from passavant_policies.inspect import Inspection
 from passavant_policies.judge import Disclosure, Verdict, enforce, tallies_of
 from passavant_policies.pieces import Hit
@@ -44,6 +44,10 @@ class Screen(msgspec.Struct):
         rules, holder, walk = rules_for(self.policy), [payload], Walk()
         walk.add(holder, shapes.REPLY_03_PROTO if self.proto_03 else shapes.REPLY)
         inspection = Inspection(walk, rules.detector, base64_twice=self.proto_03)
+        for finding in inspection.findings:
+            # Servers repeat the caller's own files there, and a refusal would put the task out of its reach.
+            if not finding.restorable and finding.remedy is Remedy.REPLACE and "history[" in finding.position:
+                finding.remedy = Remedy.LEAVE_OUT
         if inspection.findings:
             decision = decide(inspection.findings, self.agent, self.caller, rules, None)
             self.verdict.add(enforce(inspection, decision, StandIns(self.stand_in_key, self.caller.name)))
