@@ -75,7 +75,7 @@ def test_a_token_that_is_guessed_or_borrowed_yields_nothing(line, gateway):
     token, _ = say(line, EMAIL)
     assert say(line, "Hi", "[EMAIL_aaaaaaaa]", contextId="context-1")[1] == "[EMAIL_aaaaaaaa]"
     assert say(line, "other@mail.example", token, answered_in="context-2")[1] == token
-    assert say(line, "Hi", token, contextId="context-2", answered_in="context-1")[1] == token
+    assert say(line, "Hi", token, contextId="context-2")[1] == token
     other_caller = Line(gateway, line.agent, line.door, line.name, gateway.add_caller(f"caller-{line.name}"))
     assert say(other_caller, "Hi", token, contextId="context-1")[1] == token
     assert say(Line(gateway, StubAgent(), line.door), "Hi", token, contextId="context-1")[1] == token
@@ -90,7 +90,7 @@ def test_an_agent_cannot_merge_two_customers_conversations(line):
 
 def test_an_agent_cannot_merge_them_later_in_a_conversation_either(line):
     token, _ = say(line, EMAIL)
-    say(line, "A new customer.", contextId="second", answered_in="context-1")
+    assert say(line, "A new customer.", token, contextId="second", answered_in="context-1")[1] == token
     assert say(line, "Go on.", token, contextId="context-1")[1] == token
 
 
