@@ -16,9 +16,9 @@ from starlette.responses import PlainTextResponse
 from starlette.routing import Route
 
 from passavant.home import Home
-from passavant_egress.launch import Launch
 from passavant_egress.settings import GatewaySettings
-from passavant_egress.supervisor import Supervisor
+from passavant_egress.workers.launch import Launch
+from passavant_egress.workers.supervisor import Supervisor
 from passavant_protocol.errors import PassavantError, WireError
 from passavant_protocol.urls import Origin, Url, is_loopback
 

@@ -13,12 +13,12 @@ import msgspec
 from passavant_audit.log import Log
 from passavant_egress import metrics
 from passavant_egress.cards import Cards
+from passavant_egress.crossings.examination import Sealing
+from passavant_egress.crossings.scribe import Scribe
 from passavant_egress.directory import Directory
 from passavant_egress.doors import Door
-from passavant_egress.examination import Sealing
 from passavant_egress.link import Link
 from passavant_egress.refusal import Reason, Refusal
-from passavant_egress.scribe import Scribe
 from passavant_egress.settings import GatewaySettings
 from passavant_egress.upstream.credentials import Credentials
 from passavant_net import Dialler
@@ -28,7 +28,7 @@ from passavant_protocol.errors import PassavantError
 from passavant_protocol.urls import Url, is_loopback
 
 if TYPE_CHECKING:
-    from passavant_egress.crossing import Crossing
+    from passavant_egress.crossings.crossing import Crossing
     from passavant_egress.upstream.grpc import Channels
 
 

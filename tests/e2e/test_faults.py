@@ -21,7 +21,7 @@ from tests.support.script import WORKING, Script, forever
 # Loaded into every process of the product. A message that names a stage makes that stage raise.
 SABOTAGE = """
 import importlib, os, sys
-if "passavant_egress.worker" in sys.orig_argv:
+if "passavant_egress.workers.worker" in sys.orig_argv:
     def sabotage(module, owner, name):
         holder = importlib.import_module(module)
         holder = getattr(holder, owner) if owner else holder
@@ -34,8 +34,8 @@ if "passavant_egress.worker" in sys.orig_argv:
     sabotage("passavant_policies.detect", "Detector", "scan")
     sabotage("passavant_policies.rules", "Rules", "ladder")
     sabotage("passavant_policies.walk", "Walk", "write")
-    sabotage("passavant_egress.examination", "", "write_call")
-    sabotage("passavant_egress.scribe", "Scribe", "describe")
+    sabotage("passavant_egress.crossings.examination", "", "write_call")
+    sabotage("passavant_egress.crossings.scribe", "Scribe", "describe")
     sabotage("passavant_protocol.replies", "Progress", "read")
 """
 
@@ -44,7 +44,7 @@ def worker_of(gateway):
     return next(
         each
         for each in psutil.Process(gateway.process.pid).children()
-        if "passavant_egress.worker" in each.cmdline()
+        if "passavant_egress.workers.worker" in each.cmdline()
     )
 
 

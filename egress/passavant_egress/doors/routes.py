@@ -7,7 +7,7 @@ from contextlib import suppress
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from passavant_egress.dispatch import serve
+from passavant_egress.crossings.dispatch import serve
 from passavant_egress.doors import Door, receive
 from passavant_egress.gateway import Gateway
 from passavant_net.connections import MAX_FIELD_BYTES

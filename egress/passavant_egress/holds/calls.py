@@ -8,17 +8,17 @@ from hashlib import sha256
 
 import msgspec
 
-from passavant_egress.callbacks import Callback, destination
-from passavant_egress.calls import CallCrossing
-from passavant_egress.conversation import Conversation
+from passavant_egress.conversations.callbacks import Callback, destination
+from passavant_egress.conversations.conversation import Conversation
+from passavant_egress.crossings.calls import CallCrossing
+from passavant_egress.crossings.examination import Case, Examined
+from passavant_egress.crossings.scribe import verdict_header
 from passavant_egress.directory import Directory
-from passavant_egress.examination import Case, Examined
 from passavant_egress.holds.desk import ask, or_refuse
 from passavant_egress.holds.errands import ErrandFailed, Line
 from passavant_egress.holds.stand_in import StandIn, config_id
 from passavant_egress.holds.tasks import aliases_of
 from passavant_egress.refusal import Reason, Refusal
-from passavant_egress.scribe import verdict_header
 from passavant_policies.holds import HELD_ID, OPEN, PREFIX, Enquiry, Found, Hold, Notes, Parcel, State
 from passavant_policies.rules import Action
 from passavant_protocol.calls import Call, read_call

@@ -3,7 +3,8 @@
 import asyncio
 from contextlib import suppress
 
-from passavant_egress.callbacks import Callback, Sealed
+from passavant_egress.conversations.callbacks import Callback, Sealed
+from passavant_egress.crossings.notifications import NotificationCrossing
 from passavant_egress.doors import Arrival, Door
 from passavant_egress.gateway import Gateway
 from passavant_egress.holds.delivery import deliver
@@ -11,7 +12,6 @@ from passavant_egress.holds.desk import ask
 from passavant_egress.holds.errands import Collector, ErrandFailed, Line
 from passavant_egress.holds.tasks import own_task
 from passavant_egress.link.channel import LinkError, Retries
-from passavant_egress.notifications import NotificationCrossing
 from passavant_egress.refusal import Refusal, as_refusal
 from passavant_policies.holds import Claim, Hold, Notes, Report, State
 from passavant_protocol.endpoints import Binding

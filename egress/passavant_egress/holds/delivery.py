@@ -3,12 +3,12 @@
 import asyncio
 import time
 
-from passavant_egress.conversation import Conversation
+from passavant_egress.conversations.conversation import Conversation
+from passavant_egress.crossings.examination import Examined, as_evidence
+from passavant_egress.crossings.scribe import Scribe, describe_agent
 from passavant_egress.directory import Directory
-from passavant_egress.examination import Examined, as_evidence
 from passavant_egress.holds.errands import Errand, ErrandFailed, Line, finished
 from passavant_egress.refusal import Reason, Refusal
-from passavant_egress.scribe import Scribe, describe_agent
 from passavant_policies.decide import Ground, object_to
 from passavant_policies.findings import Remedy
 from passavant_policies.holds import SENDING_SECONDS, Hold, Parcel, Result

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 import msgspec
 
-from passavant_egress.calls import CallCrossing
+from passavant_egress.crossings.calls import CallCrossing
 from passavant_egress.directory import Directory, Route, Target
 from passavant_egress.doors import Arrival, Door
 from passavant_egress.gateway import Gateway

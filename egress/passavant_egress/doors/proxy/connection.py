@@ -11,13 +11,13 @@ from mitmproxy import http
 from mitmproxy.net.http.validate import validate_headers
 from mitmproxy.proxy.layers import http as layers
 
-from passavant_egress.dispatch import serve
+from passavant_egress.crossings.dispatch import serve
+from passavant_egress.crossings.tunnels import TunnelCrossing
 from passavant_egress.doors import Arrival, Door, receive
 from passavant_egress.doors.proxy.authority import Authority
 from passavant_egress.doors.proxy.connect import Connect
 from passavant_egress.doors.proxy.wire import StreamOutlet, Wire
 from passavant_egress.gateway import Gateway
-from passavant_egress.tunnels import TunnelCrossing
 from passavant_protocol.errors import WireError
 from passavant_protocol.http import MAX_BODY_BYTES, TooLarge
 from passavant_protocol.urls import DEFAULT_PORTS, Origin, parse_origin

@@ -12,7 +12,7 @@ from typing import Self
 from prometheus_client import Metric, generate_latest
 from prometheus_client.registry import Collector
 
-from passavant_egress.launch import Launch, Status
+from passavant_egress.workers.launch import Launch, Status
 
 log = logging.getLogger("passavant")
 
@@ -25,7 +25,7 @@ class _Worker:
         self._pipe, theirs = Pipe()
         with theirs:
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "passavant_egress.worker", str(theirs.fileno())],
+                [sys.executable, "-P", "-m", "passavant_egress.workers.worker", str(theirs.fileno())],
                 pass_fds=(theirs.fileno(), launch.proxy_socket, launch.routes_socket),
                 stdin=subprocess.DEVNULL,
                 env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},

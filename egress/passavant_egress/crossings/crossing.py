@@ -10,11 +10,11 @@ from passavant_audit.entries import Intent, Outcome
 from passavant_audit.errors import EntryTooLarge
 from passavant_egress import metrics
 from passavant_egress.callers import identify
+from passavant_egress.crossings.scribe import Scribe
 from passavant_egress.directory import Directory
 from passavant_egress.doors import Arrival
 from passavant_egress.gateway import Gateway
 from passavant_egress.refusal import Reason, Refusal, as_refusal
-from passavant_egress.scribe import Scribe
 from passavant_policies.judge import Disclosure
 from passavant_policies.snapshot import Party
 from passavant_protocol.errors import PassavantError

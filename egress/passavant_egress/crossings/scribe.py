@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from passavant_audit.entries import Finding, Intent
-from passavant_egress.examination import Examined
+from passavant_egress.crossings.examination import Examined
 from passavant_policies.classes import DataClass
 from passavant_policies.detect import Detector
 from passavant_policies.inspect import UUID

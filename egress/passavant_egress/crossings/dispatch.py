@@ -2,11 +2,11 @@
 
 from contextlib import suppress
 
-from passavant_egress.callbacks import PATH, Sealed
+from passavant_egress.conversations.callbacks import PATH, Sealed
+from passavant_egress.crossings.notifications import NotificationCrossing
 from passavant_egress.doors import Arrival, Door, Outlet
 from passavant_egress.gateway import Gateway
 from passavant_egress.holds.calls import HoldableCall
-from passavant_egress.notifications import NotificationCrossing
 from passavant_protocol.errors import PassavantError
 
 

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from passavant_egress import metrics
-from passavant_egress.callbacks import Sealed, sealed_configs
-from passavant_egress.conversation import Conversation
-from passavant_egress.examination import Examined
+from passavant_egress.conversations.callbacks import Sealed, sealed_configs
+from passavant_egress.conversations.conversation import Conversation
+from passavant_egress.conversations.returning import Returning
+from passavant_egress.crossings.examination import Examined
+from passavant_egress.crossings.scribe import describe_verdict, verdict_header
 from passavant_egress.refusal import Refusal
-from passavant_egress.returning import Returning
-from passavant_egress.scribe import describe_verdict, verdict_header
 from passavant_policies.judge import Verdict
 from passavant_policies.pieces import Piece
 from passavant_policies.returning.chunks import Chunks
@@ -20,7 +20,7 @@ from passavant_protocol.http import Response, media_type
 from passavant_protocol.strict_json import dumps
 
 if TYPE_CHECKING:
-    from passavant_egress.calls import CallCrossing
+    from passavant_egress.crossings.calls import CallCrossing
 
 _SHOWS_CALLBACKS = (Operation.PUSH_CREATE, Operation.PUSH_GET, Operation.PUSH_LIST)
 _EDITED = (*_SHOWS_CALLBACKS, Operation.EXTENDED_CARD)

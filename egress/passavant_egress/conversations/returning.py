@@ -4,8 +4,8 @@ import re
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from passavant_egress.conversation import Conversation
-from passavant_egress.examination import MAX_LIGHT_BYTES
+from passavant_egress.conversations.conversation import Conversation
+from passavant_egress.crossings.examination import MAX_LIGHT_BYTES
 from passavant_egress.gateway import Gateway
 from passavant_policies.judge import Verdict
 from passavant_policies.returning.chunks import Chunks

@@ -5,12 +5,12 @@ import ipaddress
 from collections.abc import Awaitable, Callable
 from typing import Protocol
 
-from passavant_egress.crossing import Crossing
+from passavant_egress.crossings.crossing import Crossing
+from passavant_egress.crossings.scribe import Scribe
 from passavant_egress.directory import Directory, unknown
 from passavant_egress.doors import Arrival
 from passavant_egress.gateway import Gateway
 from passavant_egress.refusal import Reason, Refusal
-from passavant_egress.scribe import Scribe
 from passavant_net import Reach
 from passavant_policies.decide import Ground, object_to
 from passavant_policies.rules import Action

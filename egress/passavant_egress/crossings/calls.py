@@ -4,16 +4,16 @@ import os
 import time
 
 from passavant_audit.entries import Outcome
-from passavant_egress.callbacks import destination
-from passavant_egress.conversation import Conversation
-from passavant_egress.crossing import Crossing
+from passavant_egress.conversations.callbacks import destination
+from passavant_egress.conversations.conversation import Conversation
+from passavant_egress.conversations.replies import editor_for
+from passavant_egress.crossings.crossing import Crossing
+from passavant_egress.crossings.examination import Case, Examined, examine
+from passavant_egress.crossings.scribe import Scribe, describe_agent, verdict_header
 from passavant_egress.directory import Directory, Route, Target, unknown
 from passavant_egress.doors import Arrival, Outlet
-from passavant_egress.examination import Case, Examined, examine
 from passavant_egress.gateway import Gateway
 from passavant_egress.refusal import Reason, Refusal
-from passavant_egress.replies import editor_for
-from passavant_egress.scribe import Scribe, describe_agent, verdict_header
 from passavant_egress.upstream import http
 from passavant_egress.upstream.credentials import present
 from passavant_egress.upstream.relay import Relay

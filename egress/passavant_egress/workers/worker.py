@@ -19,9 +19,9 @@ from passavant_egress.doors.proxy.connection import ProxyConnection
 from passavant_egress.doors.routes import RoutesDoor
 from passavant_egress.gateway import Gateway
 from passavant_egress.holds.courier import Courier
-from passavant_egress.launch import Launch, Status
 from passavant_egress.link import Link
-from passavant_egress.stand_in_keys import StandInKeys
+from passavant_egress.workers.launch import Launch, Status
+from passavant_egress.workers.stand_in_keys import StandInKeys
 from passavant_net import Dialler
 from passavant_protocol.errors import PassavantError
 

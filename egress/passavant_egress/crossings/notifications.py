@@ -7,15 +7,15 @@ from typing import Any
 import msgspec
 
 from passavant_audit.entries import Outcome
-from passavant_egress.callbacks import Sealed, destination
-from passavant_egress.conversation import Conversation
-from passavant_egress.crossing import Crossing
+from passavant_egress.conversations.callbacks import Sealed, destination
+from passavant_egress.conversations.conversation import Conversation
+from passavant_egress.conversations.returning import Returning
+from passavant_egress.crossings.crossing import Crossing
+from passavant_egress.crossings.scribe import Scribe, describe_agent, describe_verdict
 from passavant_egress.directory import Directory, unknown
 from passavant_egress.doors import Arrival, Outlet
 from passavant_egress.gateway import Gateway
 from passavant_egress.refusal import Reason, Refusal
-from passavant_egress.returning import Returning
-from passavant_egress.scribe import Scribe, describe_agent, describe_verdict
 from passavant_policies.decide import decide
 from passavant_policies.judge import Verdict
 from passavant_policies.returning.chunks import Chunks, Flow

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from passavant_egress.callbacks import LIFE_SECONDS, Callback, Sealed
+from passavant_egress.conversations.callbacks import LIFE_SECONDS, Callback, Sealed
 from passavant_egress.directory import Route, Target, unknown
 from passavant_policies.conversations import Original
 from passavant_policies.judge import Verdict, judge, walk_call

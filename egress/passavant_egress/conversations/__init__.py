@@ -1,0 +1,1 @@
+"""What outlives one request: tokens, callbacks and whose a task is, and the replies that they change."""

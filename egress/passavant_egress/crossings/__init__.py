@@ -1,0 +1,1 @@
+"""The path that anything takes on its way across: a call, a notification or a tunnel."""
