@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from passavant_egress.crossings.crossing import Crossing
     from passavant_egress.upstream.grpc import Channels
 
+STRANGERS_A_SECOND = 50
+
 
 class Gateway:
     def __init__(
@@ -58,6 +60,7 @@ class Gateway:
         self.open: dict[str, set[Crossing]] = defaultdict(set)  # by caller
         self.news = asyncio.Event()  # set, and replaced, when a hold may have moved on
         self.stopping = False
+        self._strangers = 0  # refused this second
         self._in_force: tuple[Directory, Scribe] | None = None
         metrics.open_calls.set_function(lambda: sum(map(len, self.open.values())))
 
@@ -105,10 +108,16 @@ class Gateway:
         except PassavantError as error:
             raise Refusal(Reason.NO_REGISTRY, f"the callback can't be sealed: {error}") from None
 
+    def may_record_stranger(self) -> bool:
+        """Whoever can reach a door must not be able to fill the log's disk, and so stop every call."""
+        self._strangers += 1
+        return self._strangers <= STRANGERS_A_SECOND
+
     async def watch(self) -> None:
         """Approvals, tokens and snapshots also lapse by the clock."""
         while True:
             await asyncio.sleep(1)
+            self._strangers = 0
             self._review()
 
     async def close(self, drain_seconds: float) -> None:

@@ -186,3 +186,16 @@ def test_metrics_are_labelled_only_with_registered_names(line):
     )
     assert 'passavant_findings_total{action="redact",class="EMAIL"' in text
     assert "made-up" not in text
+
+
+def test_strangers_cannot_fill_the_log(own_gateway, agent):
+    line = Line(own_gateway.start(), agent, "routes")
+    one = b"GET /agents/x/ HTTP/1.1\r\nHost: localhost\r\nPassavant-Token: guess\r\n\r\n"
+    with line.raw(
+        "Passavant-Token: guess\r\n", one * 998 + one.replace(b"\r\n\r\n", b"\r\nConnection: close\r\n\r\n")
+    ) as flood:
+        answers = flood.makefile("rb").read()
+    assert answers.count(b"Passavant-Verdict: refused") == 1000
+    assert 50 <= sum(entry["kind"] == "intent" for entry in own_gateway.entries()) < 1000
+    assert sum(own_gateway.metric("passavant_calls_total")) == 1000
+    assert "result" in line.send("Hello").json()

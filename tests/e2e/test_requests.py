@@ -15,7 +15,7 @@ from tests.support.line import CARD, EMAIL, SECRET, Line, message, reason_of, rp
 from tests.support.running import eventually
 from tests.support.stub_agent import TASK, StubAgent
 
-BODY = json.dumps(rpc(message=message("Hello"))).encode()
+BODY = json.dumps(rpc(message=message("Hello", messageId="m1"))).encode()
 
 
 def parts_received(line):

@@ -65,7 +65,7 @@ class Crossing(ABC):
             if refusal:
                 await self._refuse(refusal)
         except asyncio.CancelledError:
-            if self.intent.index < 0 and not self.outcome:
+            if self.intent.caller and self.intent.index < 0 and not self.outcome:
                 self._record_abandoned()
             raise
         finally:
@@ -143,7 +143,7 @@ class Crossing(ABC):
     async def _refuse(self, refusal: Refusal) -> None:
         if self.outcome:
             self.outcome.ending = refusal.reason
-        else:
+        elif self.intent.caller or self.gateway.may_record_stranger():
             self.intent.verdict, self.intent.reason = "refused", refusal.reason
             try:
                 await self.gateway.log.record(self.intent)
