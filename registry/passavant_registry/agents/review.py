@@ -49,20 +49,26 @@ def show_revision(registry: Registry, actor: Actor, name: str, number: Position)
 def show_exposure(registry: Registry, actor: Actor, name: str, caller: str = ANONYMOUS.name) -> Exposure:
     """What today's policy would let a caller send to the revision under review, class by class."""
     from passavant_policies.rules import rules_for  # loads Cedar and the detectors
+    from passavant_policies.workbench.grid import TEXT_PATH, most_open, row_of
 
     with registry.database.read() as session:
         receiver = records.grant_of(records.under_review(session, records.agent_named(session, name))).party
         sender = ANONYMOUS if caller == ANONYMOUS.name else party_of(caller_named(session, caller))
         rules = rules_for(policy_at(session, time.time()))
-    call = rules.may_call(sender, receiver)
-    rulings = {data_class: rules.ladder(sender, receiver, data_class) for data_class in rules.class_names}
+    row = row_of(rules, sender, receiver)
+    cells = [most_open(rules, sender, receiver, data_class) for data_class in rules.class_names]
     return Exposure(
         caller=sender.name,
-        may_call=call.action == "allow",
-        rules=list(call.rules),
+        may_call=row.call != "refused",
+        rules=list(row.rules),
         classes=[
-            Receiving(data_class=data_class, action=ruling.action, rules=list(ruling.rules))
-            for data_class, ruling in rulings.items()
+            Receiving(
+                data_class=cell.data_class,
+                action=cell.action,
+                rules=list(cell.rules),
+                only=(f"at {cell.path} " * (cell.path != TEXT_PATH) + "after a review" * cell.held).strip(),
+            )
+            for cell in cells
         ],
     )
 

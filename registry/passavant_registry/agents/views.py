@@ -152,8 +152,9 @@ class AgentView(AgentSummary):
 
 class Receiving(View):
     data_class: str
-    action: str
+    action: str  # the most that it could get
     rules: list[str]
+    only: str = ""  # such as "after a review"
 
 
 class Exposure(View):

@@ -12,6 +12,7 @@ from passavant_registry.agents.likeness import alike, skeleton
 from passavant_registry.agents.review import show_exposure
 from passavant_registry.errors import Invalid
 from tests.registry.kit import admit, ask, card
+from tests.support.reviewer import HOLD_EMAIL, HOLD_EVERY_MESSAGE
 
 
 def codes(agent):
@@ -137,3 +138,16 @@ def test_signed_samples_give_their_expected_results(registry):
                 ask(registry, name, **terms)
         else:
             assert ask(registry, name, **terms).review.card.verification.result == expected["expect"], name
+
+
+def test_the_approver_is_told_what_crosses_at_one_path_or_after_a_review(registry):
+    ask(registry, "rates")
+    income = """permit (principal, action == Action::"disclose", resource)
+    when { context.class == "FINANCIAL" && context.path == "message.parts[].data.income" };"""
+    publish_policy(registry, OWNER, PolicyDraft(cedar=income + HOLD_EMAIL + HOLD_EVERY_MESSAGE))
+    exposure = show_exposure(registry, OWNER, "rates")
+    assert exposure.may_call
+    assert {each.data_class: each.only for each in exposure.classes if each.action == "disclose"} == {
+        "EMAIL": "after a review",
+        "FINANCIAL": "at message.parts[].data.income",
+    }

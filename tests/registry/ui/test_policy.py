@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from passavant_registry.access import policies
+from passavant_registry.access import callers, policies
 from passavant_registry.actors import OWNER, Role
 from tests.registry.ui.kit import Browser, parsed, populate, text_of
 
@@ -95,3 +95,14 @@ def test_monitor_mode_is_told_on_every_page(editor, registry, people):
     Browser(registry, people[Role.APPROVER]).submit("/policy/exceptions/approve", which="1")
     for path in ("/", "/agents", "/callers", "/policy"):
         assert "Monitor mode is on for rates" in text_of(editor.page(path), "//main")
+
+
+def test_a_cell_tells_of_the_caller_who_gets_more(registry, editor):
+    callers.add_caller(registry, OWNER, callers.CallerRequest(name="clerk"))
+    cedar = 'permit (principal == Agent::"clerk", action == Action::"disclose", resource);'
+    policies.publish_policy(registry, OWNER, policies.PolicyDraft(cedar=cedar))
+    cell = editor.page("/policy/cell?agent=rates&data_class=CARD")
+    assert "from clerk" in text_of(cell, "//main")
+    assert "grid/rates/CARD/no-more" in text_of(
+        press(editor, cell, "Draft the rule", wanted="redact"), "//main"
+    )

@@ -39,7 +39,9 @@ def print_differences(agent: AgentView) -> None:
 def print_exposure(exposure: Exposure) -> None:
     classes: dict[str, list[str]] = {}
     for receiving in exposure.classes:
-        classes.setdefault(receiving.action, []).append(receiving.data_class)
+        classes.setdefault(receiving.action, []).append(
+            receiving.data_class + f" ({receiving.only})" * bool(receiving.only)
+        )
     print(f"Under today's policy, {exposure.caller} {'may' if exposure.may_call else 'may not'} call it.")
     if exposure.may_call:
         print_fields(classes.items())
