@@ -37,7 +37,7 @@ type _Example = tuple[Party, Party, str, str, bool]  # the arguments of Rules.la
 def lint(rules: Rules, known: Sequence[Party] | None) -> list[Doubt]:
     """`known` is every registered agent, caller and host, or None if they can't be had."""
     parties = {party.name: party for party in (*(known or ()), ANONYMOUS)}
-    doubts = [] if known is None else list(_strangers(rules, parties))
+    doubts = [] if known is None else list(_strangers(rules, [*known, ANONYMOUS]))
     for rule in rules.program.own:
         on_ladder = rule.meaning.permits and set(RUNGS).intersection(rule.meaning.actions)
         if on_ladder and (problem := _without_effect(rules, rule, parties)):
@@ -55,9 +55,9 @@ def lint(rules: Rules, known: Sequence[Party] | None) -> list[Doubt]:
     return sorted(doubts)
 
 
-def _strangers(rules: Rules, parties: dict[str, Party]) -> Iterator[Doubt]:
-    labels = {label for party in parties.values() for label in party.labels}
-    all_names, told = set(parties), 0
+def _strangers(rules: Rules, parties: Sequence[Party]) -> Iterator[Doubt]:
+    labels = {label for party in parties for label in party.labels}
+    all_names, told = {party.name for party in parties}, 0
     for rule in rules.program.own:
         named = rule.meaning.words_for("labels")
         names = rule.meaning.words_for("name")

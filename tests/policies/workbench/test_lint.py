@@ -72,3 +72,8 @@ def test_a_permit_after_review_is_left_alone_where_something_holds_the_call():
         rule("permit", "disclose_unsafe", "", cards.replace("CARD", "SECRET")),
     ):
         assert lint(Rules(Policy(cedar=cedar)), KNOWN) == []
+
+
+def test_cases_may_give_one_name_different_labels():
+    cedar = rule("forbid", "cross", "", 'resource.labels.contains("lending")')
+    assert lint(Rules(Policy(cedar=cedar)), [*KNOWN, Party("underwriter")]) == []
