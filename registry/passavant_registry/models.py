@@ -6,7 +6,15 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+)
 
 from passavant_registry.errors import Invalid
 
@@ -18,6 +26,13 @@ def _not_reserved(name: str) -> str:
     if name in RESERVED_NAMES:
         raise ValueError("this name is reserved for local callers that have no token")
     return name
+
+
+def _not_a_number(moment: object) -> object:
+    """20310630 would be read as seconds since 1970."""
+    if isinstance(moment, str) and not re.match(r"\d{4}-", moment):
+        raise ValueError("give a date such as 2031-06-30, or a time such as 2031-06-30T17:00")
+    return moment
 
 
 def _in_future(moment: datetime) -> datetime:
@@ -54,7 +69,7 @@ Label = Annotated[
 ]
 Labels = Annotated[list[Label], Field(max_length=64), AfterValidator(lambda labels: sorted(set(labels)))]
 Text = Annotated[str, Field(max_length=2_000)]
-Until = Annotated[datetime, AfterValidator(_in_future)]
+Until = Annotated[datetime, BeforeValidator(_not_a_number), AfterValidator(_in_future)]
 Limit = Annotated[int, Field(ge=1, le=100_000)]
 Position = Annotated[int, Field(ge=0, lt=2**31)]
 

@@ -5,22 +5,24 @@ import hmac
 import html
 import secrets
 import time
+from difflib import get_close_matches
 from typing import Annotated
 
 import msgspec
-from pydantic import Field
+from pydantic import AfterValidator, Field
 from sqlmodel import Session, col, func, or_, select
 
 from passavant_audit.tree import Tree
 from passavant_net import Reach
 from passavant_protocol.urls import Url
 from passavant_registry.actors import Actor, Role
+from passavant_registry.acts import ACTS
 from passavant_registry.agents.forms import Address, Certificates
 from passavant_registry.dialling import check_address, dial
 from passavant_registry.errors import Conflict, Invalid, NotFound
 from passavant_registry.hidden import reveal
 from passavant_registry.history import ActView, act_view
-from passavant_registry.models import Form, Name, Text, View, matching, storable
+from passavant_registry.models import Form, Name, Text, View, storable
 from passavant_registry.operations import operation
 from passavant_registry.registry import Registry
 from passavant_registry.store.tables import ActRow, WebhookRow
@@ -30,7 +32,17 @@ DEFAULT_EVENTS = ["agent", "host", "policy", "issuer", "key", "log.alarm", "hold
 RETRY_SECONDS = (1, 5, 30, 120, 600, 1_800, 3_600, 7_200, 14_400)
 CLAIM_SECONDS = 60  # longer than a delivery can take; after it another replica steps in
 
-Event = Annotated[Text, matching(r"[a-z_]+(?:\.[a-z_]+)?", "name an act (agent.suspend) or a family (agent)")]
+
+def _event(name: str) -> str:
+    """A slip of the pen would make a webhook that never fires."""
+    known = {*ACTS, *(act.partition(".")[0] for act in ACTS)}
+    if name not in known:
+        meant = "".join(f": did you mean {each}?" for each in get_close_matches(name, known, n=1))
+        raise ValueError(f"name an act (agent.suspend) or a family (agent){meant}")
+    return name
+
+
+Event = Annotated[Text, AfterValidator(_event)]
 
 
 class WebhookRequest(Form):

@@ -129,7 +129,7 @@ class Approval(Form):
 
 class Rejection(Form):
     digest: Text = ""
-    reason: Text = Field(min_length=1)
+    reason: Annotated[Text, matching(r"(?s)\s*\S.*", "say why")]
 
 
 class Refresh(Form):

@@ -14,7 +14,7 @@ from passavant_registry.actors import EVERY_ROLE, OWNER, SCHEDULE, Actor, Role
 from passavant_registry.agents.forms import Address
 from passavant_registry.errors import Conflict, Forbidden, NotFound, Unauthenticated
 from passavant_registry.keys import token_digest
-from passavant_registry.models import Form, Name, View
+from passavant_registry.models import Form, Name, View, matching
 from passavant_registry.operations import operation
 from passavant_registry.registry import Change, Registry
 from passavant_registry.store.tables import GatewayRow, LogRow, State
@@ -24,7 +24,9 @@ SILENT_AFTER_SECONDS = 60  # a running gateway asks for a snapshot at least twic
 LOGS_LISTED = 1_000
 
 
-PublicUrl = Annotated[Address, Field(min_length=1), AfterValidator(lambda url: url.rstrip("/"))]
+PublicUrl = Annotated[
+    Address, matching(r"[^?]+", "give a URL without a query"), AfterValidator(lambda url: url.rstrip("/"))
+]
 
 
 class GatewayRequest(Form):
@@ -89,6 +91,8 @@ def revoke_gateway(registry: Registry, actor: Actor, name: str) -> Fleet:
         gateway = change.session.get(GatewayRow, name)
         if not gateway:
             raise NotFound(f"there is no gateway named {name}")
+        if gateway.revoked:
+            raise Conflict(f"{name} is already revoked")
         gateway.revoked = True
         change.record("gateway.revoke", name)
     return list_gateways(registry, actor)

@@ -9,7 +9,7 @@ from passavant_registry.actors import EVERY_ROLE, OWNER, Actor, Role
 from passavant_registry.errors import NotFound
 from passavant_registry.models import View, storable
 from passavant_registry.operations import operation
-from passavant_registry.people.tables import PersonRow, SessionRow, TokenRow
+from passavant_registry.people.tables import LinkRow, PersonRow, SessionRow, TokenRow
 from passavant_registry.registry import Change, Registry
 
 OWNER_NAME = "Home owner"
@@ -51,6 +51,8 @@ def lock_out(registry: Registry, actor: Actor, person: str) -> PersonView:
         found = PersonView.model_validate(person_with(change.session, person))
         change.session.exec(delete(SessionRow).where(col(SessionRow.person) == person))
         change.session.exec(update(TokenRow).where(col(TokenRow.person) == person).values(revoked=True))
+        if person == OWNER.id:
+            change.session.exec(delete(LinkRow))
         change.record("person.lock_out", person)
     return found
 

@@ -4,6 +4,7 @@ from urllib.parse import quote, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from passavant_registry.acts import ACTS
 from passavant_registry.ui import changes, wording
 from passavant_registry.ui.charts import VERDICTS
 from passavant_registry.ui.navigation import MENU
@@ -24,7 +25,13 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-TEMPLATES.globals |= {"url": url, "compared": changes.compared, "MENU": MENU, "VERDICTS": VERDICTS}
+TEMPLATES.globals |= {
+    "url": url,
+    "compared": changes.compared,
+    "ACTS": ACTS,
+    "MENU": MENU,
+    "VERDICTS": VERDICTS,
+}
 TEMPLATES.filters |= {
     "counted": wording.counted,
     "duration": wording.duration,

@@ -19,6 +19,7 @@ from passavant_protocol.cards import read_keys, verify_card
 from passavant_registry.actors import OWNER
 from passavant_registry.agents.approvals import revoke_agent
 from passavant_registry.audit_sources import audit_sources
+from passavant_registry.errors import Conflict
 from passavant_registry.fleet.gateways import GatewayRequest, add_gateway, list_gateways, revoke_gateway
 from passavant_registry.history import list_acts
 from passavant_registry.models import Reasoned
@@ -288,6 +289,8 @@ async def test_a_gateway_gets_no_card_signed_that_points_elsewhere(site, caplog,
 
 async def test_a_revoked_gateway_gets_nothing(site, caplog):
     revoke_gateway(site.registry, OWNER, "edge")
+    with pytest.raises(Conflict, match="already revoked"):
+        revoke_gateway(site.registry, OWNER, "edge")
     with site.up():
         async with site.gateway() as link:
             await until(lambda: "following the registry is held up" in caplog.text)

@@ -92,3 +92,10 @@ def test_losing_every_role_or_being_locked_out_ends_a_session(registry):
     assert is_signed_in(left)
     persons.lock_out(registry, OWNER, leaver.id)
     assert not is_signed_in(left)
+
+
+def test_locking_out_the_owner_spends_the_links_that_are_still_about(registry):
+    code = sessions.sign_in_link(registry, "").partition("=")[2]
+    persons.lock_out(registry, OWNER, OWNER.id)
+    with pytest.raises(Unauthenticated):
+        sessions.spend_link(registry, code, 60)
