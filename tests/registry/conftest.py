@@ -1,4 +1,4 @@
-"""Whatever takes `registry` runs on SQLite, and among the service tests on PostgreSQL too."""
+"""What takes `registry` runs on SQLite and, unless it is `sqlite_only`, on PostgreSQL as a service test."""
 
 import os
 import shutil
@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from passavant_registry.registry import Registry
+from passavant_registry.registry import SQLITE_FILE, Registry
 from passavant_registry.settings import RegistrySettings
+from passavant_registry.store.database import Database
 from tests.registry.kit import Partner
 
 
@@ -49,13 +50,24 @@ def database_url(request):
         connection.execute(f"DROP SCHEMA {name} CASCADE")
 
 
+@pytest.fixture(scope="session")
+def migrated(tmp_path_factory):
+    """An empty SQLite database: copying it is far quicker than migrating for every test."""
+    file = tmp_path_factory.mktemp("migrated") / SQLITE_FILE
+    Database("", file).close()
+    return file
+
+
 @pytest.fixture
-def replica(tmp_path, database_url):
+def replica(tmp_path, database_url, migrated):
     """Opens the test's registry once more, with these settings."""
-    opened = []
+    folder, opened = tmp_path / "registry", []
 
     def open_replica(**settings):
-        opened.append(Registry(tmp_path / "registry", RegistrySettings(database_url, **settings)))
+        if not (database_url or folder.exists()):
+            folder.mkdir(mode=0o700)
+            shutil.copy(migrated, folder)
+        opened.append(Registry(folder, RegistrySettings(database_url, **settings)))
         return opened[-1]
 
     yield open_replica

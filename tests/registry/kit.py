@@ -7,6 +7,7 @@ import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import pytest
 import uvicorn
 
 from passavant_audit.checkpoints import Signer
@@ -29,6 +30,8 @@ APPROVER = Actor("approver-1", frozenset({Role.APPROVER}))
 SECOND_APPROVER = Actor("approver-2", frozenset({Role.APPROVER}))
 ADMIN = Actor("admin-1", frozenset({Role.ADMIN}))
 CARD_PATH = "/.well-known/agent-card.json"
+# For slow tests of what does not depend on the database.
+sqlite_only = pytest.mark.parametrize("database_url", [""], ids=["sqlite"])
 
 
 def card(url="https://rates.partner.example/a2a", **fields):

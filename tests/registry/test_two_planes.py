@@ -15,7 +15,7 @@ from passavant_registry.fleet.gateways import GatewayRequest, add_gateway
 from passavant_registry.registry import Registry
 from passavant_registry.settings import RegistrySettings
 from passavant_registry.traffic.crossings import list_traffic
-from tests.registry.kit import admit, eventually
+from tests.registry.kit import admit, eventually, sqlite_only
 
 SEND = {
     "jsonrpc": "2.0",
@@ -85,6 +85,7 @@ def planes(cli, database_url, partner):
         yield Planes(cli, database_url, partner, stack)
 
 
+@sqlite_only
 def test_in_disk_mode_a_gateway_carries_on_until_its_snapshot_expires(planes):
     registry = planes.start_registry(PASSAVANT_SNAPSHOT_SECONDS="5")
     planes.start_gateway("disk")

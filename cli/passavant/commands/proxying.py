@@ -4,7 +4,6 @@ import json
 import os
 import shlex
 import socket
-import ssl
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import quote, urlsplit
@@ -90,6 +89,8 @@ def _certificate(home: Home) -> str:
 
 def _trust_bundle(home: Home) -> Path:
     """The usual authorities too, since passthrough hosts show their own certificates."""
+    import ssl
+
     import certifi
 
     from passavant_audit import disk

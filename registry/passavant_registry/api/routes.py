@@ -30,16 +30,13 @@ MODULES = (
     "holds.review",
     *("inbox", "history", "webhooks", "manifest.apply", "people.tokens", "people.persons"),
 )
+# One entry for all, since FastAPI builds a validator for each entry of each route.
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
-    status: {"model": Problem, "description": description}
-    for status, description in {
-        400: "The body is not JSON.",
-        401: "No valid token.",
-        403: "The token lacks the role, or four eyes are needed.",
-        404: "There is no such thing.",
-        409: "Not in the present state.",
-        422: "The input is refused.",
-    }.items()
+    "4XX": {
+        "model": Problem,
+        "description": "400: the body is not JSON. 401: no valid token. 403: the role or a second person is "
+        "lacking. 404: there is no such thing. 409: not in the present state. 422: the input is refused.",
+    }
 }
 
 

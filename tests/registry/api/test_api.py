@@ -19,7 +19,7 @@ from passavant_registry.errors import Forbidden, Invalid, NotFound
 from passavant_registry.fleet.gateways import GatewayRequest, add_gateway
 from passavant_registry.operations import API_PREFIX, ROUTES
 from passavant_registry.people import persons, tokens
-from tests.registry.kit import Shipment, admit, card, intent, jwks, serving, signed
+from tests.registry.kit import Shipment, admit, card, intent, jwks, serving, signed, sqlite_only
 
 
 @pytest.fixture
@@ -42,6 +42,7 @@ def bearer(token):
     return {"Authorization": f"Bearer {token}"}
 
 
+@sqlite_only
 def test_each_route_refuses_the_anonymous_and_each_wrong_role(registry, api):
     holders = {role: token_of(registry, role) for role in Role}
     gateway = add_gateway(registry, OWNER, GatewayRequest(name="edge")).token
@@ -68,24 +69,24 @@ def test_the_manual_gives_every_route_with_its_roles():
         assert f"| `{route.method} {route.path}` | {roles} |" in manual
 
 
-@pytest.mark.parametrize(
-    ("method", "path"),
-    [
-        ("GET", "snapshot"),
-        *(("POST", path) for path in ("logs", "logs/a/entries", "logs/a/close", "cards/a")),
-    ],
-)
-def test_the_link_takes_only_a_gateways_token(registry, api, method, path):
+@sqlite_only
+def test_the_link_takes_only_a_gateways_token(registry, api):
+    routes = {"snapshot": "GET"} | dict.fromkeys(
+        ("logs", "logs/a/entries", "logs/a/close", "cards/a"), "POST"
+    )
     for headers in ({}, bearer(token_of(registry, Role.ADMIN))):
-        assert api.request(method, f"/link/v1/{path}?base_url=x", headers=headers).status_code == 401
+        for path, method in routes.items():
+            assert api.request(method, f"/link/v1/{path}?base_url=x", headers=headers).status_code == 401
 
 
+@sqlite_only
 def test_only_public_keys_are_published(api):
     [key] = api.get("/.well-known/jwks.json").json()["keys"]
     assert "d" not in key
     assert api.get("/healthz").status_code == 200
 
 
+@sqlite_only
 def test_errors_never_repeat_the_input(registry, api):
     admin, secret = bearer(token_of(registry, Role.ADMIN)), "sk-planted-secret"
     for body in (

@@ -1,12 +1,15 @@
 """A browser without a screen, and a registry with something on every page."""
 
+import atexit
 import json
 import random
 import time
 import uuid
-from functools import lru_cache
+from contextlib import ExitStack
+from functools import cache, lru_cache
 
 import lxml.html
+from anyio.from_thread import start_blocking_portal
 from starlette.testclient import TestClient
 
 from passavant_audit.entries import Finding, Outcome
@@ -30,6 +33,14 @@ TASK = "7f3c9a52-1b4e-4d0a-9c1f-5e8d2a6b4c70"
 _app = lru_cache(4)(create_app)
 
 
+@cache
+def _portal():
+    """One event loop for all requests. Left alone, the client starts a loop and threads for each."""
+    running = ExitStack()
+    atexit.register(running.close)
+    return running.enter_context(start_blocking_portal())
+
+
 def person(registry, name, *roles):
     return persons.admit(registry, name, name, set(roles))
 
@@ -38,6 +49,7 @@ class Browser(TestClient):
     def __init__(self, registry, actor=None, settings=None, app=None):
         settings = settings or PeopleSettings()
         super().__init__(app or _app(registry, settings), base_url=str(settings.origin))
+        self.portal = _portal()
         self.headers["Accept"] = "text/html"
         self.csrf = ""
         if actor:

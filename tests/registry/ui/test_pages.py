@@ -11,11 +11,12 @@ from passavant_registry.actors import OWNER, Role
 from passavant_registry.agents import drift, forms
 from passavant_registry.traffic.crossings import Hour
 from passavant_registry.ui import changes, charts
-from tests.registry.kit import Shipment, admit, ask, card, intent, signed
+from tests.registry.kit import Shipment, admit, ask, card, intent, signed, sqlite_only
 from tests.registry.ui.kit import PAGES, TASK, Browser, parsed, person, populate, skill, text_of
 
 
 @pytest.mark.parametrize("role", Role)
+@sqlite_only
 def test_no_page_offers_a_link_or_form_that_the_role_may_not_use(registry, role):
     browser = Browser(registry, populate(registry)[role])
     waiting, seen, forms_seen = ["/"], set(), set()

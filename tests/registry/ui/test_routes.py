@@ -11,7 +11,10 @@ from passavant_registry.history import list_acts
 from passavant_registry.operations import API_PREFIX, ROUTES
 from passavant_registry.people import tokens
 from passavant_registry.ui.routing import PAGES
+from tests.registry.kit import sqlite_only
 from tests.registry.ui.kit import Browser, person
+
+pytestmark = sqlite_only
 
 OPEN = {
     ("GET", "/healthz"),
@@ -83,9 +86,9 @@ def test_no_route_lacks_its_role_check(registry, app, role):
     assert refusals > 20 or role == Role.ADMIN
 
 
-@pytest.mark.parametrize(
-    ("path", "roles"),
-    {
+def test_the_weightiest_forms_are_for_these_roles_and_admins_alone(registry, app):
+    browsers = {role: Browser(registry, person(registry, role, role), app=app) for role in Role}
+    forms = {
         "/agent-request": {"requester"},
         "/agents/1/approve": {"approver"},
         "/agents/1/revoke": {"approver"},
@@ -96,11 +99,10 @@ def test_no_route_lacks_its_role_check(registry, app, role):
         "/gateways": set(),
         "/webhooks": set(),
         "/people/lock-out": set(),
-    }.items(),
-)
-def test_the_weightiest_forms_are_for_these_roles_and_admins_alone(registry, app, path, roles):
-    replies = {role: Browser(registry, person(registry, role, role), app=app).submit(path) for role in Role}
-    assert {role for role, reply in replies.items() if reply.status_code != 403} == {"admin", *roles}
+    }
+    for path, roles in forms.items():
+        let_in = {role for role, browser in browsers.items() if browser.submit(path).status_code != 403}
+        assert let_in == {"admin", *roles}, path
 
 
 def test_no_form_is_taken_without_its_sessions_csrf_token(registry, app):
