@@ -121,7 +121,11 @@ class Walk:
                 raise TooDeep
             for index, member in enumerate(value):
                 self._free(member, Place(value, index, place), fields, room - 1)
-        elif value is not None and kind is not bool:
+        elif kind is bool:
+            if fields:  # only a field's name, such as hiv_positive, can make it tell anything
+                pieces.append(Piece("true" if value else "false", fields))
+                places.append(place)
+        elif value is not None:
             pieces.append(Piece(bytes(value).decode() if kind is msgspec.Raw else str(value), fields))
             places.append(place)
 

@@ -66,3 +66,11 @@ def test_a_data_url_is_read_if_it_is_text_and_refused_if_it_is_bytes():
     assert sent(VALUES[0].encode()).word == "redacted"
     for content in (gzip.compress(VALUES[0].encode()), VALUES[0].encode("utf-16-le")):
         assert "UNINSPECTABLE" in sent(content).objection.message
+
+
+def test_a_boolean_that_states_a_health_fact_does_not_cross():
+    data = {"hiv_positive": True, "ssn_verified": True}
+    body = {"message": {"messageId": "m", "role": "ROLE_USER", "parts": [{"data": data}]}}
+    sent = json.loads(judged(json.dumps(body).encode())[1])["message"]["parts"][0]["data"]
+    assert sent["hiv_positive"].startswith("[HEALTH_")
+    assert sent["ssn_verified"] is True

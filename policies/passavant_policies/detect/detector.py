@@ -1,5 +1,6 @@
 """Runs the stages over one message, and turns what they find into hits."""
 
+import ctypes
 import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -41,7 +42,12 @@ def _triggers() -> tuple[Triggers[Rule | str], Triggers[Labelled]]:
         ("tables", layout.TABLE_TRIGGERS),
         ("blobs", encoded.RUNS.triggers),
     ]
-    return Triggers(shapes), Triggers([(rule, [f" {label} " for label in rule.labels]) for rule in LABELLED])
+    labels = [(rule, [f" {label} " for label in rule.labels]) for rule in LABELLED]
+    triggers = Triggers(shapes), Triggers(labels)
+    # Compiling frees some 15 MB, which glibc keeps unless it is asked.
+    if give_back := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        give_back(0)
+    return triggers
 
 
 class Detector:

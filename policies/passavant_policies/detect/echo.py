@@ -13,7 +13,7 @@ _JOINED_BEFORE = re.compile(rb"(?<=\d[.,:/])|(?<=[\da-fA-F]-)|(?<=[A-Z]{2}-)")
 _JOINED_AFTER = re.compile(rb"[.,:/](?!00?\b)\d|-[\da-f]")
 _A_NAME_AGAIN = re.compile(rb"[A-Z][a-z]+\b(?! (?:the|you|we|it|this|I|a)\b)")
 _IN_AN_ID = re.compile(rb"(?<=[\da-f]{4}-)[a-f]{4}-")
-_ROUND = re.compile(rb"\d00|(?:19|20)\d\d|0+")
+_ANYONES = re.compile(rb"\d00|(?:19|20)\d\d|0+|true|false|yes|oui|non")  # a round number, a year, a flag
 
 
 def echoes(reading: Reading, spans: list[Span], is_common: Callable[[int], bool]) -> Iterator[Span]:
@@ -35,7 +35,7 @@ def echoes(reading: Reading, spans: list[Span], is_common: Callable[[int], bool]
                 if len(word) > 2:
                     phrases.add([word], data_class)
         recurs = recurs or elsewhere.issuperset(words)
-        if recurs and len(whole) > 2 and len(words) <= MAX_PHRASE_WORDS and not _ROUND.fullmatch(whole):
+        if recurs and len(whole) > 2 and len(words) <= MAX_PHRASE_WORDS and not _ANYONES.fullmatch(whole):
             phrases.add(words, data_class)
     for span in phrases.find(other_words, *word_bounds(rest)) if phrases else ():
         start, end, data_class = span

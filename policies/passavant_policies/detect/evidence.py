@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from passavant_policies.classes import DataClass
-from passavant_policies.detect.fields import LABEL, NAME, PIN, ROLE, TOKEN, VALUE, Fields, fits
+from passavant_policies.detect.fields import FLAGS, LABEL, NAME, PIN, ROLE, TOKEN, VALUE, Fields, fits
 from passavant_policies.detect.layout import Field
 from passavant_policies.detect.spans import Span
 
@@ -20,6 +20,7 @@ _NO_PERSON = re.compile(
     rb"|(?: \S+){5}|(?<![A-Za-z-])[a-z]+-[a-z]"
 )
 _TEN_DIGITS = re.compile(rb"[ ,;|(\t-]{1,3}(1?[2-9]\d\d[2-9]\d{6})(?![\w-]|[.,]\d\d\b)")
+_CLASS_OF = {PIN: DataClass.SECRET, TOKEN: DataClass.SECRET, **FLAGS}
 _PADDING = b" \t\r\n\x1e"
 
 
@@ -40,7 +41,14 @@ def from_fields(
         end = start + len(value)
         value = value.lstrip(_PADDING)
         if fits(answer, value):
-            yield end - len(value), end, DataClass.SECRET if answer in (PIN, TOKEN) else answer
+            yield end - len(value), end, _CLASS_OF.get(answer, answer)
+        elif (
+            answer in FLAGS
+            and len(path) > 1
+            and fields[path[:-1]] == FLAGS[answer]
+            and fits(FLAGS[answer], value)
+        ):
+            yield end - len(value), end, FLAGS[answer]  # under `medical_history`, whatever `asthma` holds
 
 
 def _from_label(text: bytes, found: list[Field], index: int, fields: Fields) -> str | None:

@@ -9,7 +9,17 @@ from passavant_policies.classes import DataClass
 from passavant_policies.detect.folding import plain_words
 from passavant_policies.detect.rules.dates import DATE
 from passavant_policies.detect.rules.secrets import is_stand_in
-from passavant_policies.detect.vocabulary import ABOUT, FIELDS, PINS, ROLES, THINGS, WHOLE_FIELDS, word_set
+from passavant_policies.detect.vocabulary import (
+    ABOUT,
+    AROUND_FACTS,
+    FACTS,
+    FIELDS,
+    PINS,
+    ROLES,
+    THINGS,
+    WHOLE_FIELDS,
+    word_set,
+)
 
 type Path = tuple[str, ...]
 
@@ -19,6 +29,7 @@ ROLE = "role?"  # a party, who may be a person: "applicant", "author"
 PIN = "pin?"  # a secret if it is a few digits
 TOKEN = "token?"  # a secret if it is long and random
 LABEL = "label?"  # it may name a sibling
+FLAGS = {f"{name}?": name for name in FACTS}  # of that class if it is a yes or a no
 VALUE = "value?"  # a value whose label may be a sibling's value: {"key": "ssn", "value": ...}
 
 MAX_KEY = 80  # characters; a longer key is a sentence
@@ -44,6 +55,7 @@ _NOTHING = re.compile(
     rb"|expired|invalid|valid|ok|healthy|control|x+|(?:not|non|no) [a-z ]{1,30}|\{\{.{0,60}\}\}"
     rb"|<[a-z_ ]{1,40}>)?[^a-z\d\x80-\x9f]*"
 )
+_FLAG = re.compile(rb"(?i)true|false|yes|no|oui|non|[yn01]|(?:posi|nega)ti(?:ve|f)|never|former|current")
 _NO_AMOUNT = r"(?!\d+\.\d\d\Z|0\.|\d{4}-\d\d-\d\d(?!\d))"  # nor a date
 _AN_ID = _NO_AMOUNT + r"(?=(?:\D{0,12}\d){4}|[A-Z]+\d[A-Z\d]{6})[A-Za-z\d][A-Za-z\d ./+-]{4,34}"
 _SHAPES: dict[str, str] = {
@@ -73,6 +85,8 @@ def _shape(answer: str) -> re.Pattern[bytes]:
 
 def fits(data_class: str, value: bytes) -> bool:
     """Whether a field of this class holds a real value, not a blank, a flag or a description."""
+    if data_class in FLAGS:
+        return _FLAG.fullmatch(value) is not None
     if _NOTHING.fullmatch(value) or (data_class in (DataClass.SECRET, TOKEN) and is_stand_in(value)):
         return False
     return _shape(data_class).fullmatch(value) is not None
@@ -92,6 +106,11 @@ def _names_one_of(words: list[str], nouns: frozenset[str]) -> bool:
     return any(word in nouns or word.removesuffix("s") in nouns for word in words)
 
 
+def _of_fact(words: list[str]) -> str | None:
+    telling = set(words) - AROUND_FACTS - ROLES
+    return next((flag for flag, name in FLAGS.items() if telling and telling <= FACTS[name]), None)
+
+
 class Fields(dict[Path, str | None]):
     """Maps a path of keys to a class, NAME, VALUE or None. A dict, so that a known path costs no Python."""
 
@@ -101,7 +120,14 @@ class Fields(dict[Path, str | None]):
         self._whole = _index(WHOLE_FIELDS) | self._anywhere
         names = chain(PINS, *FIELDS.values(), *own.values())
         self._known = {max(_words(name), key=len, default="") for name in names}.union(
-            self._whole, _NAMES, _VALUES, _LABELS, _TOKENS, ROLES, (f"{role}s" for role in ROLES)
+            self._whole,
+            _NAMES,
+            _VALUES,
+            _LABELS,
+            _TOKENS,
+            *FACTS.values(),
+            ROLES,
+            (f"{role}s" for role in ROLES),
         )
 
     def __missing__(self, path: Path) -> str | None:
@@ -133,6 +159,8 @@ class Fields(dict[Path, str | None]):
             return inherited or DataClass.ADDRESS
         if _NAMES.intersection(key):
             return self._of_name([word for word in key if word not in _NAMES | _NAME_FILLERS], parents, whole)
+        if flag := _of_fact(key):
+            return flag
         if inherited and not ABOUT.intersection(key) and (inherited != DataClass.SECRET or whole in _VALUES):
             return inherited
         if key and key[-1] in _TOKENS and not _NOT_CREDENTIALS.intersection(key):

@@ -104,6 +104,23 @@ WHOLE_FIELDS: dict[str, tuple[str, ...]] = {
     DataClass.ADDRESS: terms("zip, rue"),
     DataClass.HEALTH: terms("diagnostic, treatment, medical, medical notes, clinical notes, lab results"),
 }
+# Facts about a person that a mere yes or no discloses: `hiv_positive`, `isInArrears`.
+FACTS = {
+    DataClass.HEALTH: word_set("""
+        hiv vih aids sida hepatitis hepatite diabetes diabetic diabete diabetique pregnant pregnancy enceinte
+        grossesse smoker smokes smoking tobacco fumeur fumeuse cancer asthma asthme hypertension epilepsy
+        epilepsie depression anxiety dementia disability handicap invalidite allergic allergique allergies
+        illness disease maladie ald alcoholic addiction vaccinated vaccine immunocompromised hospitalized
+        hospitalised hospitalise covid covid19 preexisting"""),
+    DataClass.FINANCIAL: word_set("""
+        bankrupt bankruptcy bankruptcies insolvent arrears delinquent defaulted foreclosure foreclosed
+        repossession overdrawn garnishment ccj ccjs faillite surendette surendettement impayes ficp"""),
+}
+# The only other words that such a key may hold, besides a role: `cancer_covered` is about a policy.
+AROUND_FACTS = word_set("""
+    is has had was ever in of non positive negative status history flag prior previous past current currently
+    recent family declared filed diagnosed tested use user type 1 2 b c heart chronic mental terminal serious
+    condition conditions mortgage rent est a en positif chronique""")
 # A key that holds one of these words is about the value, not the value: `email_verified`, `min_credit_score`.
 ABOUT = word_set("""
     type types kind format status statut state etat count length len size enabled required verified valid

@@ -3,6 +3,7 @@ import gzip
 import hashlib
 import json
 import random
+import string
 import unicodedata
 import uuid
 from urllib.parse import quote
@@ -102,6 +103,27 @@ def test_ids_hashes_and_signatures_are_left_alone(found):
             "pageToken": b64(json.dumps({"offset": source.randrange(10**6)})),
         }
         assert found(data) == []
+
+
+def test_ids_without_a_field_are_left_alone(found):
+    source = random.Random(3)
+
+    def drawn(alphabet, length):
+        return "".join(source.choices(alphabet, k=length))
+
+    for _ in range(500):
+        identifier, moment = (
+            uuid.UUID(int=source.getrandbits(128)),
+            source.randrange(17 * 10**11, 19 * 10**11),
+        )
+        ids = [
+            *(f"task_{identifier}", str(identifier).upper(), identifier.hex[: source.randrange(12, 33)]),
+            *(str(moment), f"{moment}000000", f"msg-{moment}", f"req-{source.randrange(10**6)}"),
+            f"01{drawn('0123456789ABCDEFGHJKMNPQRSTVWXYZ', 24)}",
+            drawn(f"{string.ascii_letters}{string.digits}_-", 21),
+            str(source.randrange(10**18, 2**63)),
+        ]
+        assert found(ids) == []
 
 
 def test_protocol_values_are_left_alone(found):

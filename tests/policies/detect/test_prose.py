@@ -140,6 +140,8 @@ def test_the_code_after_a_cards_expiry_date_is_a_secret(found):
     [
         "t_b6f3dfcb-0044-4751-9452-bb4e872ad51c",
         "7702091F-D7CA-48B4-9FA5-F3CB22F48CA7",
+        "EE82893D-AF17-458A-AA86-7DAEAC2A2953",
+        "6003605415393099",
         "BE744C7915B979F9",
         "6333158925479364736",
         "Qus+IB7yBXMhdco=",

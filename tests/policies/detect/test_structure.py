@@ -65,6 +65,19 @@ def test_conditions_are_medical_only_for_a_patient(found):
     assert found(data) == [("HEALTH", "asthma")]
 
 
+@pytest.mark.parametrize("value", ["true", "false", "Yes", "0"])
+def test_a_yes_or_no_tells_where_the_field_states_a_fact_about_a_person(found, value):
+    facts = {"hiv_positive": "HEALTH", "isPregnant": "HEALTH", "fumeur": "HEALTH", "in_arrears": "FINANCIAL"}
+    others = ["ssn_verified", "has_email", "healthy", "disabled", "cancer_covered", "default"]
+    data = dict.fromkeys([*facts, *others], value)
+    assert found(data) == [(data_class, value) for data_class in facts.values()]
+
+
+def test_a_fact_under_a_telling_field_tells_whatever_its_value(found):
+    data = {"medical_history": {"asthma": "since 2009", "diabetes": "true"}, "topics": {"asthma": "a guide"}}
+    assert found(data) == [("HEALTH", "since 2009"), ("HEALTH", "true")]
+
+
 def test_a_telling_field_covers_what_it_holds(found):
     data = {"income": {"amount": 85000, "currency": "EUR"}, "address": {"city": "Lyon", "country": "FR"}}
     assert found(data) == [("FINANCIAL", "85000"), ("ADDRESS", "Lyon")]

@@ -23,10 +23,14 @@ _AFTER_VERSION = re.compile(
 )
 _AFTER_PRODUCT = re.compile(rb"\b(?!IP|Client|Source|Host|From|Address|Adresse)[A-Z]\w+ \Z")
 _A_REGISTER = re.compile(rb"R\.?C\.?S\b")  # French firms' numbers have the form and checksum of a SIN
-_HEXADECIMAL = re.compile(rb"[\dA-Fa-f]+")
+_HEXADECIMAL = re.compile(rb"[\dA-Fa-f-]+")
 _IN_A_URL = re.compile(rb"://[^\s/:\x1e]*:[^\s/\x1e]*\Z")  # a password and its host, not a mailbox
 _CARD_NETWORKS = re.compile(
     rb"4\d{12}(?:\d{3}){0,2}|(?:5[0-8]|2[2-7]|6\d|35)\d{14}(?:\d{3})?|3[47]\d{13}|3[0689]\d{12}(?:\d\d)?"
+)
+_USUAL_CARDS = re.compile(
+    rb"(?=\d{16}\Z)(?:4|5[1-5]|22[02-9]|2[3-6]|27[0-2]|35[2-8]|6011|62|64[4-9]|65|5018|5020|5038"
+    rb"|6304|6759|676)\d+|3[47]\d{13}|3[068]\d{12}"
 )
 _FREE_TO_CALL = re.compile(rb"1?8(?:00|88|77|66|55|44|33)\d{7}|0(?:8[0-29]\d{7}|80[08]\d{6,7}|3[047]\d{8})")
 _RIB_LETTERS = bytes.maketrans(b"ABCDEFGHIJKLMNOPQRSTUVWXYZ", b"12345678912345678923456789")
@@ -69,8 +73,8 @@ def _card(match: Match) -> bool:
         return _is_card(value.split(b".")[0])
     if not value.isdigit():
         return _is_card(compact(value))
-    # Next to no card has 19 digits, and most 64-bit ids do.
-    is_id = len(value) == 19 and match.string[match.start() - 1] in b"\x1e_-"
+    # With no words before it, it may well be a random id, so only the ranges in wide use count.
+    is_id = match.string[match.start() - 1] in b"\x1e_-" and not _USUAL_CARDS.fullmatch(value)
     return _is_card(value) and not is_id and not _of_goods(match)
 
 
