@@ -5,9 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from passavant_audit import disk
+from passavant_audit.checkpoints import Checkpoint
 from passavant_audit.entries import Act
 from passavant_audit.errors import ProofError
-from passavant_audit.folder import CHECKPOINT, ENTRIES, VKEY, ExportedLog, LogFolder, PrunedFolder
+from passavant_audit.folder import CHECKPOINT, ENTRIES, VKEY, ExportedLog, LogFolder, PrunedFolder, read_note
 from passavant_audit.leaves import decode
 from passavant_audit.slots import slot_pins
 from passavant_audit.sources import LogSource, Pin
@@ -28,7 +30,7 @@ def in_home(logs: Path, stored: Iterable[LogSource], pins: Iterable[Pin]) -> lis
 
     Pins are read before the logs that they speak of, so a running gateway is never behind them.
     """
-    pins = [*pins, *slot_pins(logs)]
+    pins = [*pins, *slot_pins(logs), *_registry_pins(logs)]
     folders = [LogFolder(path) for path in logs.glob("gateway-*") if path.is_dir()]
     holdings = _gather(folders, [*pins, *(seal for folder in folders for seal in folder.seals())])
     for log in stored:
@@ -42,6 +44,11 @@ def in_home(logs: Path, stored: Iterable[LogSource], pins: Iterable[Pin]) -> lis
         else:
             holding.source = log
     return _in_order(holdings)
+
+
+def pin_registry(logs: Path, log: LogSource) -> None:
+    """Note beside the gateways' logs that the registry's exists, so that its loss shows as theirs does."""
+    disk.read_or_create(logs / f"{log.name}.pin", lambda: f"{log.vkey}\n{log.checkpoint()}".encode())
 
 
 def in_export(folder: Path, pins: Sequence[Pin]) -> list[Holding]:
@@ -75,16 +82,31 @@ def recorded_openings(logs: Iterable[LogSource]) -> Iterator[Pin]:
 
 
 def openings_in(name: str, leaves: Iterable[bytes]) -> Iterator[Pin]:
-    """The logs that these leaves say were opened, if they are a registry's."""
+    """The logs that a registry's leaves say were opened, and how each stood whenever it closed."""
+    opened = {}
     for leaf in leaves if name.startswith("registry") else ():
-        with suppress(ProofError):  # verifying that log will report the line
-            if b'"log.open"' in leaf and isinstance(act := decode(leaf), Act) and act.action == "log.open":
-                yield Pin(act.subject, str(act.details.get("vkey")), held_by=f"{name}:{act.index}")
+        with suppress(ProofError, KeyError, ValueError):  # verifying that log will report the line
+            if b'"log.' not in leaf or not isinstance(act := decode(leaf), Act):
+                continue
+            if act.action == "log.open":
+                opened[act.subject] = vkey = str(act.details.get("vkey"))
+                yield Pin(act.subject, vkey, held_by=f"{name}:{act.index}")
+            elif act.action == "log.close" and (vkey := opened.get(act.subject, "")):
+                state = Checkpoint(
+                    act.subject, int(act.details["size"]), bytes.fromhex(str(act.details["root"]))
+                )
+                yield Pin(act.subject, vkey, held_by=f"{name}:{act.index}", closed_at=state)
 
 
 def readable(holdings: Iterable[Holding]) -> list[LogSource]:
     """The fullest version of each log."""
     return [log for holding in holdings if (log := holding.source or holding.copy)]
+
+
+def _registry_pins(logs: Path) -> Iterator[Pin]:
+    for path in logs.glob("registry-*.pin"):
+        vkey, _, checkpoint = (read_note(path) or "").partition("\n")
+        yield Pin(path.stem, vkey, checkpoint, held_by=f"logs/{path.name}")
 
 
 def _holds_a_log(path: Path) -> bool:

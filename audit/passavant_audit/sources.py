@@ -6,6 +6,8 @@ from typing import Protocol
 
 import msgspec
 
+from passavant_audit.checkpoints import Checkpoint
+
 
 class LogSource(Protocol):
     """A log as stored, in a folder or a database. Nothing that it returns is trusted."""
@@ -35,6 +37,7 @@ class Pin:
     held_by: str = "the registry"
     local: bool = False  # it was written in this home, so its folder must be here
     alarm: str = ""  # what its witness has seen go wrong
+    closed_at: Checkpoint | None = None  # a state that the registry's own log gives for it
 
 
 class Batch(msgspec.Struct, frozen=True):

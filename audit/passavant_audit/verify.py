@@ -92,6 +92,8 @@ def _checkpoints(log: LogSource, pins: list[Pin]) -> dict[Checkpoint, str]:
                 checkpoints.setdefault(verifier.open(pin.checkpoint), f"the checkpoint in {pin.held_by}")
             except ProofError as error:
                 raise _Failed(f"in {pin.held_by}, {error}") from None
+        if pin.closed_at:
+            checkpoints.setdefault(pin.closed_at, f"its closing in {pin.held_by}")
     return checkpoints
 
 

@@ -9,6 +9,7 @@ from sqlmodel import Session, col, select
 
 from passavant_audit.checkpoints import Verifier
 from passavant_audit.errors import ProofError
+from passavant_audit.holdings import pin_registry
 from passavant_audit.sources import LogSource, Pin
 from passavant_audit.tree import Tree
 from passavant_registry.fleet.gateways import OWN_GATEWAY
@@ -51,6 +52,11 @@ def stored_logs(registry: Registry, session: Session, only: str = "") -> list[St
         StoredLog(signer.name, signer.vkey, state.checkpoint, size, session, first_act=state.first_act),
         *(StoredLog(log.name, log.vkey, log.checkpoint, log.size, session, log) for log in shipped),
     ]
+
+
+def pin_own_log(registry: Registry, logs: Path) -> None:
+    with registry.database.read() as session:
+        pin_registry(logs, stored_logs(registry, session)[0])
 
 
 def alarm_of(log: LogRow, witness: Verifier) -> str:

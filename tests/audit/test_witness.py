@@ -15,9 +15,10 @@ from passavant_audit.folder import SEGMENT_ENTRIES
 from passavant_audit.tree import Tree
 from passavant_audit.verify import verify_all
 from passavant_registry.actors import OWNER
+from passavant_registry.audit_sources import pin_own_log
 from passavant_registry.errors import Unavailable
 from passavant_registry.fleet.gateways import OWN_GATEWAY, own_gateway_token
-from passavant_registry.fleet.shipping import note_contact, notice_silence, open_log
+from passavant_registry.fleet.shipping import close_log, note_contact, notice_silence, open_log
 from passavant_registry.records.collecting import collect
 from passavant_registry.records.logs import Explanation, dismiss_alarm, list_logs
 from passavant_registry.registry import SQLITE_FILE, Registry
@@ -138,3 +139,27 @@ def test_after_signing_keys_rotate_old_entries_still_verify_under_the_new_key(cl
     assert cli("audit", "verify", tmp_path / "out", "--key", key).stdout.count("ok ") == 4
     with pytest.raises(Unavailable, match="was rotated"):
         Shipment(registry)
+
+
+def test_deleting_the_registry_s_own_log_is_caught_even_once_its_database_is_made_anew(cli, registry, logs):
+    pin_own_log(registry, logs)
+    witnessed(registry, logs, 3)
+    assert problems(cli) == {}
+    name = registry.keys.log_signer.name
+    registry.close()
+    for path in registry.folder.glob(f"{SQLITE_FILE}*"):
+        path.unlink()
+    assert "the whole log is missing" in problems(cli)[name]
+    Registry(registry.folder).close()
+    assert "cut short" in problems(cli)[name]
+
+
+def test_an_exported_log_signed_again_with_its_own_key_contradicts_its_closing(cli, registry, logs, tmp_path):
+    log, out, tree = witnessed(registry, logs, 5), tmp_path / "out", Tree()
+    close_log(registry, OWN_GATEWAY, log.name)
+    cli("audit", "export", "--format", "log", "--out", out)
+    tree.extend(leaves := CHANGES["edit"](list(log.leaves())))
+    (out / log.name / "entries.jsonl").write_bytes(b"".join(leaf + b"\n" for leaf in leaves))
+    (out / log.name / "checkpoint").write_text(signer_of(log).sign(tree))
+    checked = cli("audit", "verify", out, "--key", registry.keys.log_signer.vkey, status=1)
+    assert "don't match its closing" in checked.stdout

@@ -39,6 +39,7 @@ def serve(
     from passavant import serving
     from passavant.commands.control.connect import open_registry
     from passavant.commands.control.people import greeting, people_settings
+    from passavant_registry.audit_sources import pin_own_log
     from passavant_registry.fleet.gateways import own_gateway_token
 
     home = Home.locate()
@@ -46,6 +47,7 @@ def serve(
     ui = serving.listen(LOOPBACK, ui_port, "--ui-port")
     plane = open_registry(home)
     access = serving.RegistryAccess(serving.url_of(ui), own_gateway_token(plane))
+    pin_own_log(plane, home.logs)
     with doors.start(home, access, workers=workers, anonymous=anonymous, beside=ui) as supervisor:
         from passavant_registry.api.app import create_app  # loads while the workers do
 
