@@ -3,9 +3,13 @@
 import re
 import unicodedata
 
+from phonenumbers import COUNTRY_CODE_TO_REGION_CODE
+
 _NOT_WORDS = re.compile(r"[\W_]+")
-_PHONE = re.compile(r"\+?[\d\s()./-]{9,24}")
-_PHONE_DIGITS = 9  # a subscriber's number, whether a country code or a trunk prefix comes before it
+_PHONE = re.compile(r"\(?\+?[\d\s()./-]{8,24}")
+_COUNTRY = re.compile(rf"(?:\+|00)(?:{'|'.join(map(str, COUNTRY_CODE_TO_REGION_CODE))})")
+_TRUNK = re.compile(r"0+|[18](?=\d{10}$)")
+_SHORTEST_PHONE = 8
 _MOST_NAME_WORDS = 4
 
 
@@ -25,7 +29,7 @@ def spellings(value: str, data_class: str = "") -> set[str]:
     if data_class == "IP" or re.fullmatch(r"\s*\d{1,3}(\.\d{1,3}){3}\s*", folded):
         return {folded.strip()}
     found = {"".join(words)}
-    if data_class in ("", "PHONE") and (number := subscriber_number(folded)):
+    if data_class in ("", "PHONE") and (number := national_number(folded)):
         found.add(f"phone {number}")
     if data_class in ("", "PERSON") and is_name(words):
         found.add(" ".join(sorted(words)))
@@ -40,10 +44,15 @@ def is_name(words: list[str]) -> bool:
     return 1 < len(words) <= _MOST_NAME_WORDS and all(map(str.isalpha, words))
 
 
-def subscriber_number(folded: str) -> str:
-    digits = "".join(words_of(folded))
-    is_phone = _PHONE.fullmatch(folded.strip()) and _PHONE_DIGITS <= len(digits) <= 15
-    return digits[-_PHONE_DIGITS:] if is_phone else ""
+def national_number(folded: str) -> str:
+    """A phone number without its country code and trunk prefix. Empty if it is none."""
+    if not _PHONE.fullmatch(folded.strip()):
+        return ""
+    number = re.sub(r"[^+\d]", "", folded)
+    for prefix in (_COUNTRY, _TRUNK):
+        if found := prefix.match(number):
+            number = number[found.end() :]
+    return number if number.isdigit() and len(number) >= _SHORTEST_PHONE else ""
 
 
 class _Plain(dict[int, str]):

@@ -73,6 +73,7 @@ class Answer(View):
     uninspected: list[Tally]  # where traffic went that nobody read, and that may have held it too
     evidence_since: datetime | None = None  # how far back a deep search could see
     unread_documents: int = 0
+    cut_off: int = 0  # requests and replies of which only the beginning was kept, and so searched
 
 
 class Received(View):
@@ -99,13 +100,14 @@ def who_has(registry: Registry, actor: Actor, inquiry: Inquiry) -> Answer:
     prints, period = set(ledger.Fingerprints(registry).of(inquiry.value)), inquiry.selection()
     if not prints:
         raise Invalid("a value needs letters or digits")
-    traces, reach = [], {}
+    traces, reach = [], Counter[str]()
     if inquiry.deep:
         with closing(Needle(inquiry.value)) as needle:
             _record(registry, actor, "evidence.search")
             since = [col(EvidenceRow.time) >= period.since] if period.since else []
             for row, items in every_block(registry, *since):
                 traces += [trace for item in items for trace in traces_in(needle, row.log, item)]
+                reach["cut_off"] += sum(item.cut for item in items)
             reach["unread_documents"] = needle.unread
     else:
         _record(registry, actor, "ledger.search")
@@ -177,8 +179,8 @@ def receipts_for(session: Session, traces: Iterable[Trace], period: Selection = 
     calls, receipts = Calls(session), []
     for trace in sorted(set(traces)):
         entry, call = calls.entry(trace.log, trace.place), calls.at(trace.log, trace.place)
-        crossed = isinstance(entry, Intent | Outcome) and entry.evidence == trace.digest
-        if call and entry and crossed and period.covers(call.time):
+        bound = isinstance(entry, Intent | Outcome) and entry.evidence == trace.digest
+        if call and entry and bound and _crossed(call) and period.covers(call.time):
             receipts.append(_receipt(call, entry, trace.data_class, trace.rules or call.intent.rules))
     return sorted(receipts, key=lambda receipt: receipt.time, reverse=True)
 

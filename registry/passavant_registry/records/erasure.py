@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 
+import msgspec
 from pydantic import Field
 from sqlmodel import col, select
 
@@ -125,7 +126,7 @@ class _Sweep:
                 rows = session.exec(listed.where(col(VaultRow.id) > after).limit(_RECORDS_AT_ONCE)).all()
                 records = [(id_, purpose, vault.get(id_, expired=True)) for id_, purpose in rows if id_]
             for after, purpose, content in records:
-                if content and self._needle.in_bytes(content):
+                if content and self._needle.in_record(msgspec.msgpack.decode(content)):
                     yield after, purpose
             if len(records) < _RECORDS_AT_ONCE:
                 return

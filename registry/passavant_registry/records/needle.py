@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import permutations
 from urllib.parse import unquote
 
-from passavant_audit.spelling import fold, is_name, subscriber_number, words_of
+from passavant_audit.spelling import fold, is_name, national_number, words_of
 from passavant_policies.pool import Pool
 from passavant_protocol.errors import PassavantError
 from passavant_registry.errors import Invalid
@@ -25,6 +25,7 @@ _URL_SAFE = bytes.maketrans(b"-_", b"+/")
 _DOCUMENT = re.compile(rb"%PDF-|PK\x03\x04|\x89PNG\r\n|\xff\xd8\xff[\xdb\xe0-\xef]")
 _BINARY = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 _GAP = r"[\W_]*+"
+_DIALLING = r"(?<![0-9])(?:(?:\+|00)[0-9]{1,3})?[018]?"  # what may touch the front of a national number
 
 
 class Needle:
@@ -48,8 +49,8 @@ class Needle:
         # The check of what comes before follows the first character, which lets `re` skip ahead to it.
         whole = [f"{form[0]}{before}{gap}{gap.join(form[1:])}{after}" for form in forms]
         anywhere = [gap.join(form) for form in forms]
-        if number := subscriber_number(folded):
-            whole.append(gap.join(number) + after)
+        if number := national_number(folded):
+            whole.append(_DIALLING + gap.join(number) + after)
             anywhere.append(gap.join(number))
         self._whole, self._anywhere = re.compile("|".join(whole)), re.compile("|".join(anywhere))
         self._runner, self._pool = asyncio.Runner(), Pool(1)
@@ -80,6 +81,19 @@ class Needle:
             with suppress(binascii.Error):
                 if self.in_bytes(b64decode(plain + b"=="), depth + 1):
                     return True
+        return False
+
+    def in_record(self, record: object) -> bool:
+        """Field by field: once encoded, a length or a type beside the value may pass for a letter."""
+        match record:
+            case str():
+                return self.in_bytes(record.encode())
+            case bytes():
+                return self.in_bytes(record)
+            case dict():
+                return any(map(self.in_record, record.items()))
+            case list() | tuple():
+                return any(map(self.in_record, record))
         return False
 
     def close(self) -> None:

@@ -1,9 +1,9 @@
 """A selection of calls, as people give it."""
 
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, model_validator
 
 from passavant_audit.entries import VERDICTS
 from passavant_audit.selection import Selection
@@ -29,6 +29,12 @@ Term = Annotated[Text, AfterValidator(storable), AfterValidator(str.strip)]
 class Period(Form):
     since: Moment | None = None
     before: Moment | None = None
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.since and self.before and self.before <= self.since:
+            raise ValueError("the period is empty: `before` must be later than `since`, and is not included")
+        return self
 
     def selection(self) -> Selection:
         return Selection(timestamp(self.since), timestamp(self.before))

@@ -211,3 +211,42 @@ def test_a_story_has_replies_notifications_readings_and_the_approval_in_force(re
     assert told == ["request", "reply", "evidence.read", "push"]
     [approval] = tell_story(registry, AUDITOR, Subject(term=steps[0]["card"]["entry"]))
     assert (approval["entry"]["action"], approval["entry"]["subject"]) == ("agent.approve", "rates")
+
+
+@pytest.mark.parametrize(
+    ("given", "same", "other"),
+    [
+        ("+1 212 555 0134", ["(212) 555-0134", "1-212-555-0134", "0012125550134"], "+1 312 555 0134"),
+        ("020 7946 0958", ["+44 (0)20 7946 0958", "(+44) 2079460958"], "+44 30 7946 0958"),
+        ("+6561234567", ["6123 4567"], "+65 7123 4567"),
+        ("8 912 345 67 89", ["+7 912 345-67-89"], "+7 812 345-67-89"),
+    ],
+)
+def test_phone_numbers_that_end_alike_are_not_taken_for_one(registry, edge, given, same, other):
+    edge.call(disclosed=[("PHONE", given)])
+    edge.call(f"ring {given}, please")
+    edge.flush()
+    assert [ask(registry, each, deep=True).total for each in [*same, other]] == [2] * len(same) + [0]
+
+
+def test_a_number_is_not_found_at_the_end_of_a_longer_one():
+    with closing(Needle("123-45-6789")) as needle:
+        assert needle.in_text("ssn 123456789") and not needle.in_text("order 99887123456789")
+
+
+def test_a_call_refused_after_its_evidence_was_taken_is_no_disclosure(registry, edge):
+    edge.call(IBAN, disclosed=[("IBAN", IBAN)], verdict="refused")
+    edge.flush()
+    assert ask(registry, IBAN, deep=True).total == 0
+
+
+def test_a_deep_search_says_how_many_bodies_it_saw_only_in_part(registry, edge):
+    edge.call()
+    edge.items[1].cut = True
+    edge.flush()
+    assert ask(registry, IBAN, deep=True).cut_off == 1
+
+
+def test_an_empty_period_is_refused_and_not_answered_with_nobody():
+    with pytest.raises(Invalid, match="period is empty"):
+        Inquiry.parse({"value": IBAN, "since": "2031-06-30", "before": "2031-06-30"})

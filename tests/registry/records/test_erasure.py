@@ -4,6 +4,7 @@ import threading
 import time
 from contextlib import closing
 
+import msgspec
 import pytest
 
 from passavant_audit.holdings import vouched_for
@@ -40,12 +41,13 @@ def parts(registry, entry):
 
 def put(registry, purpose, content, seconds=60):
     with registry.database.write() as session:
-        return Vault(registry, session).put(purpose, content, time.time() + seconds)
+        return Vault(registry, session).put(purpose, msgspec.msgpack.encode(content), time.time() + seconds)
 
 
 def get(registry, handle):
     with registry.database.read() as session:
-        return Vault(registry, session).get(handle)
+        content = Vault(registry, session).get(handle)
+    return content and msgspec.msgpack.decode(content)
 
 
 def hold(registry, **scope):
@@ -195,3 +197,12 @@ def test_records_written_during_rotations_all_open_afterwards(registry, edge):
     writer.join()
     assert written and {handle: get(registry, handle) for handle in written} == written
     assert (holders(registry, ANN, deep=False), parts(registry, entry)) == (["rates"], ["request", "reply"])
+
+
+def test_a_record_is_erased_by_its_fields_whatever_bytes_frame_them(registry):
+    """In MessagePack, the length of this address is the byte that Latin-1 reads as a superscript 2."""
+    value = "ann.li@example.com"
+    token = put(registry, "token", {"[EMAIL_4k7qxd]": (value, False)})
+    other = put(registry, "hold", [1, b"to joann.li@example.com"])
+    assert erase(registry, AUDITOR, Erasure(value=value, confirm=True)).destroyed == {"token": 1}
+    assert not get(registry, token) and get(registry, other)
