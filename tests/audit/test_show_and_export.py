@@ -1,4 +1,5 @@
 import json
+import shutil
 from base64 import b64decode
 from contextlib import closing, suppress
 
@@ -111,3 +112,27 @@ def test_wrong_use_exits_2_and_harms_nothing(cli, log):
     cli("audit", "export", "--format", "log", status=2)
     cli("audit", "export", "--out", log.segment(0), status=2)
     assert contents(log.path) == before
+
+
+def test_an_export_with_a_gap_or_without_a_log_is_no_success(cli, log):
+    change_lines(log.segment(0), lambda lines: lines.pop(2))
+    assert "missing or out of order" in cli("audit", "export", status=1).stderr
+    shutil.rmtree(log.path)
+    assert log.name in cli("audit", "export", status=1).stderr
+
+
+def test_an_export_goes_on_cleanly_after_a_torn_line(cli, logs, log, tmp_path):
+    out = tmp_path / "all.jsonl"
+    command = "audit", "export", "--cursor", tmp_path / "cursor", "--out", out
+    cli(*command)
+    write(logs, 2)
+    out.write_bytes(out.read_bytes() + b'{"log":"gatew')
+    cli(*command)
+    assert [json.loads(line)["index"] for line in out.read_text().splitlines()] == list(range(10))
+
+
+def test_the_options_that_choose_calls_find_an_id_that_is_stored_as_a_digest(cli, log):
+    [record] = cli("audit", "export", "--task", "ann@example.com").stdout.splitlines()
+    assert json.loads(record)["index"] == 6
+    held = cli("audit", "legal-hold", "place", "case", "--task", "ann@example.com", "--reason", "notice")
+    assert "task hmac:" in held.stdout

@@ -47,21 +47,19 @@ def export(
     """Chunks of lines. `cursor` moves past a chunk when the next is asked for, so none is skipped."""
     damaged = 0
     for log in logs:
-        reader = _Reader(log, form, selection)
+        reader = _Reader(log, form, selection, cursor.get(log.name, 0))
         for leaves in batched(islice(log.leaves(cursor.get(log.name, 0)), limit), CHUNK_ENTRIES):
             if chunk := b"".join(reader.lines(leaves)):
                 yield chunk
             cursor[log.name] = max(reader.position, cursor.get(log.name, 0))
         damaged += reader.damaged
     if damaged:
-        raise ExportError(
-            f"lines left out because they are no entries: {damaged}; run `passavant audit verify`"
-        )
+        raise ExportError("entries are damaged, missing or out of order: run `passavant audit verify`")
 
 
 class _Reader:
-    def __init__(self, log: LogSource, form: Format, selection: Selection) -> None:
-        self.position = self.damaged = 0
+    def __init__(self, log: LogSource, form: Format, selection: Selection, start: int) -> None:
+        self.position, self.damaged = start, 0
         self._log, self._line = log, form.line
         self._selection = None if selection == EVERYTHING else selection
         self._open: OrderedDict[int, tuple[bytes, Intent | None]] = OrderedDict()
@@ -74,6 +72,7 @@ class _Reader:
             except ProofError:
                 self.damaged += 1
                 continue
+            self.damaged += entry.index != self.position
             self.position = entry.index + 1
             if isinstance(entry, Intent):
                 self._open[entry.index] = leaf, entry

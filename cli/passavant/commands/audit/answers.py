@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from passavant.commands.audit.options import Before, Class, Id, Limit, Name, Since, Verdict, scope_in
+from passavant.commands.audit.options import Before, Chosen, Limit, Since, choosing_calls
 from passavant.commands.audit.reach import connect_to_all
 from passavant.commands.control.connect import UrlOption
 from passavant.commands.control.options import AsJson, Reason, form
@@ -22,17 +22,9 @@ _RECEIPT = ["time", "sender", "receiver", "part", "data_class", "rules", "entry"
 
 
 @app.command()
+@choosing_calls
 def search(
-    given: typer.Context,
-    since: Since = None,
-    before: Before = None,
-    caller: Name = None,
-    agent: Name = None,
-    task: Id = None,
-    context: Id = None,
-    trace: Id = None,
-    data_class: Class = None,
-    verdict: Verdict = None,
+    scope: Chosen,
     limit: Limit = 50,
     as_json: AsJson = False,
     url: UrlOption = None,
@@ -43,7 +35,7 @@ def search(
     from passavant_registry.records.scope import Scope
     from passavant_registry.traffic.crossings import list_traffic
 
-    selection = form(Scope, **scope_in(given)).selection()
+    selection = form(Scope, **scope).selection()
     calls = connect_to_all(url)(list_traffic, **asdict(selection), limit=limit)
     print_listing(
         calls,
@@ -137,6 +129,8 @@ def who_has(
             print("\nSearched the fingerprints. There is no evidence to search deeply.")
         if answer.unread_documents:
             print(f"Documents and pictures that could not be read: {answer.unread_documents}.")
+        if answer.cut_off:
+            print(f"Long requests and replies of which only the beginning was kept: {answer.cut_off}.")
     raise typer.Exit(0 if answer.total else 1)
 
 

@@ -6,12 +6,13 @@ import sys
 from base64 import b64decode
 from contextlib import nullcontext
 from enum import StrEnum
+from mmap import mmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from passavant.commands.audit.options import Before, Class, Id, Name, Since, Verdict, scope_in
+from passavant.commands.audit.options import Chosen, choosing_calls
 from passavant.commands.audit.reach import connect_to_all, logs_at
 from passavant.commands.audit.verifying import describe, entries
 from passavant.commands.control.connect import UrlOption
@@ -34,8 +35,9 @@ class Format(StrEnum):
 
 
 @app.command()
+@choosing_calls
 def export(
-    given: typer.Context,
+    scope: Chosen,
     kind: Annotated[
         Format,
         typer.Option("--format", help="log: a verifiable folder for each log. The others: a record a line."),
@@ -45,22 +47,13 @@ def export(
         Path | None,
         typer.Option(dir_okay=False, help="A file that remembers where to go on. --out is then added to."),
     ] = None,
-    since: Since = None,
-    before: Before = None,
-    caller: Name = None,
-    agent: Name = None,
-    task: Id = None,
-    context: Id = None,
-    trace: Id = None,
-    data_class: Class = None,
-    verdict: Verdict = None,
     url: UrlOption = None,
 ) -> None:
     """Write out entries, each once."""
     from passavant_audit.selection import EVERYTHING
     from passavant_registry.records.scope import Scope
 
-    selection = form(Scope, **scope_in(given)).selection()
+    selection = form(Scope, **scope).selection()
     _check_places(out, cursor)
     if kind is not Format.LOG:
         _export_records(url, kind, out, cursor, selection)
@@ -73,29 +66,21 @@ def export(
 
 
 @app.command()
+@choosing_calls
 def bundle(
-    given: typer.Context,
+    scope: Chosen,
     out: Annotated[Path, typer.Option(dir_okay=False, help="The zip to write.")],
     evidence: Annotated[
         bool, typer.Option("--evidence", help="Add requests and replies, with their personal data.")
     ] = False,
     reason: Reason = "",
-    since: Since = None,
-    before: Before = None,
-    caller: Name = None,
-    agent: Name = None,
-    task: Id = None,
-    context: Id = None,
-    trace: Id = None,
-    data_class: Class = None,
-    verdict: Verdict = None,
     url: UrlOption = None,
 ) -> None:
     """Make an examiner's bundle for a task or a period: a report, and the proofs to check it offline."""
     from passavant_audit import disk
     from passavant_registry.records.bundles import BundleRequest, make_bundle
 
-    request = form(BundleRequest, **scope_in(given), evidence=evidence, reason=reason)
+    request = form(BundleRequest, **scope, evidence=evidence, reason=reason)
     _check_places(out)
     if not out.parent.is_dir():
         raise typer.BadParameter(f"there is no folder {out.parent}", param_hint="--out")
@@ -123,6 +108,8 @@ def _export_records(
         raise typer.BadParameter("the cursor needs a file of its own", param_hint="--cursor")
     positions = _read_cursor(cursor) if cursor and cursor.exists() else {}
     mode = "ab" if positions else "wb"
+    if positions and out and out.is_file():
+        _drop_torn_line(out)
     with logs_at(url) as holdings, out.open(mode) if out else nullcontext(sys.stdout.buffer) as file:
         if not (out and positions and file.tell()):
             file.write(FORMATS[kind].heading)
@@ -134,6 +121,17 @@ def _export_records(
                 if out and out.is_file():
                     os.fsync(file.fileno())
                 disk.replace(cursor, json.dumps(positions).encode())
+    if gone := [holding.name for holding in holdings if not holding.source]:
+        raise PassavantError(f"these logs are missing, so run `passavant audit verify`: {', '.join(gone)}")
+
+
+def _drop_torn_line(path: Path) -> None:
+    """An export that was killed leaves one, which would spoil the first record added."""
+    with path.open("r+b") as file:
+        if file.seek(0, os.SEEK_END):
+            with mmap(file.fileno(), 0) as content:
+                whole = content.rfind(b"\n") + 1
+            file.truncate(whole)
 
 
 def _read_cursor(file: Path) -> dict[str, int]:

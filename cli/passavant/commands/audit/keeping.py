@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from passavant.commands.audit.answers import print_tallies
-from passavant.commands.audit.options import Before, Class, Id, Keys, Name, Since, Verdict, pins_of, scope_in
+from passavant.commands.audit.options import Chosen, Keys, choosing_calls, pins_of
 from passavant.commands.audit.reach import connect_to_all, registry_settings
 from passavant.commands.control.connect import UrlOption, connect, open_registry
 from passavant.commands.control.options import AsJson, Reason, form
@@ -50,25 +50,17 @@ def erase(
 
 
 @holds.command()
+@choosing_calls
 def place(
-    given: typer.Context,
+    scope: Chosen,
     name: str,
     reason: Reason,
-    since: Since = None,
-    before: Before = None,
-    caller: Name = None,
-    agent: Name = None,
-    task: Id = None,
-    context: Id = None,
-    trace: Id = None,
-    data_class: Class = None,
-    verdict: Verdict = None,
     url: UrlOption = None,
 ) -> None:
     """Hold these calls, past and future. With no option, that is all of them."""
     from passavant_registry.records.retention import LegalHoldRequest, place_legal_hold
 
-    request = form(LegalHoldRequest, name=name, reason=reason, **scope_in(given))
+    request = form(LegalHoldRequest, name=name, reason=reason, **scope)
     _print_holds(connect(url)(place_legal_hold, request))
 
 

@@ -1,9 +1,13 @@
 """The options that choose calls. Times are UTC unless they say."""
 
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Callable
+from functools import update_wrapper
+from inspect import Parameter, Signature, signature
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from passavant.commands.audit.reach import as_logged
 from passavant_protocol.errors import PassavantError
 
 if TYPE_CHECKING:
@@ -45,10 +49,39 @@ Keys = Annotated[
 Limit = Annotated[int, typer.Option(min=1, max=1_000, help="How many to list, the newest.")]
 
 
-def scope_in(context: typer.Context) -> dict[str, object]:
-    """The values of those of these options that the command has."""
-    names = ("since", "before", "caller", "agent", "task", "context", "trace", "data_class", "verdict")
-    return {name: context.params.get(name) for name in names}
+type Chosen = dict[str, str | None]
+
+_SCOPE = {
+    "since": Since,
+    "before": Before,
+    "caller": Name,
+    "agent": Name,
+    "task": Id,
+    "context": Id,
+    "trace": Id,
+    "data_class": Class,
+    "verdict": Verdict,
+}
+
+
+def choosing_calls(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command those options, in place of its first parameter, which gets their values."""
+
+    def with_scope(**given: Any) -> None:
+        scope = {name: given.pop(name) for name in _SCOPE}
+        for name in ("task", "context"):
+            if scope[name] and given["url"] is None:
+                scope[name] = as_logged(scope[name])
+        command(scope, **given)
+
+    _, *own = signature(command).parameters.values()
+    added = [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        for name, kind in _SCOPE.items()
+    ]
+    update_wrapper(with_scope, command)
+    with_scope.__dict__["__signature__"] = Signature([*own, *added])
+    return with_scope
 
 
 def pins_of(keys: list[str] | None) -> list["Pin"]:

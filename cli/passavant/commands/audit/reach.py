@@ -33,6 +33,16 @@ def connect_to_all(url: str | None) -> Control:
     return connect(url)
 
 
+def as_logged(id_: str) -> str:
+    """An id that might hold personal data is in the home's logs as its digest."""
+    from passavant_audit.digests import digest, digest_key
+    from passavant_registry.traffic.crossings import list_traffic
+
+    digested, control = digest(digest_key(Home.locate().logs), id_), connect_to_all(None)
+    used = control(list_traffic, task=digested, limit=1) or control(list_traffic, context=digested, limit=1)
+    return digested if used else id_
+
+
 @contextmanager
 def home_logs(home: Home, pins: Sequence["Pin"] = ()) -> Iterator[list["Holding"]]:
     """Every log of the home and its registry."""
