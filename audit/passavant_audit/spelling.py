@@ -2,8 +2,11 @@
 
 import re
 import unicodedata
+from itertools import combinations, pairwise
 
 from phonenumbers import COUNTRY_CODE_TO_REGION_CODE
+
+from passavant_audit.evidence import Disclosed
 
 _NOT_WORDS = re.compile(r"[\W_]+")
 _PHONE = re.compile(r"\(?\+?[\d\s()./-]{8,24}")
@@ -42,6 +45,27 @@ def words_of(folded: str) -> list[str]:
 
 def is_name(words: list[str]) -> bool:
     return 1 < len(words) <= _MOST_NAME_WORDS and all(map(str.isalpha, words))
+
+
+def with_full_names(disclosed: Disclosed) -> Disclosed:
+    """Also each two names that follow each other and may be one person's, as in firstName and lastName."""
+    names = [(value, words_of(fold(value)), rules) for kind, value, rules in disclosed if kind == "PERSON"]
+    joined = [
+        ("PERSON", f"{first} {second}", rules)
+        for (first, front, _), (second, back, rules) in pairwise(names)
+        if 1 in (len(front), len(back)) and is_name(front + back) and set(front).isdisjoint(back)
+    ]
+    return [*disclosed, *joined]
+
+
+def parts_of_name(value: str) -> set[str]:
+    """Each run of its words, short of the whole. Empty if it is no name."""
+    words = words_of(folded := fold(value))
+    if "@" in folded or not is_name(words):
+        return set()
+    return {" ".join(words[start:end]) for start, end in combinations(range(len(words) + 1), 2)} - {
+        " ".join(words)
+    }
 
 
 def national_number(folded: str) -> str:

@@ -17,6 +17,7 @@ from sqlmodel import Session, col, func, select
 from passavant_audit.entries import Entry, Intent, Outcome
 from passavant_audit.evidence import Item
 from passavant_audit.selection import EVERYTHING, Selection
+from passavant_audit.spelling import with_full_names
 from passavant_policies.classes import DataClass
 from passavant_registry.actors import Actor, Role
 from passavant_registry.errors import Invalid
@@ -162,7 +163,9 @@ def received_by(registry: Registry, actor: Actor, breach: Breach) -> Received:
 
 
 def traces_in(needle: Needle, log: int, item: Item) -> list[Trace]:
-    marked = [(kind, rules) for kind, value, rules in item.disclosed if needle.in_text(value)]
+    marked = [
+        (kind, rules) for kind, value, rules in with_full_names(item.disclosed) if needle.in_text(value)
+    ]
     found = marked or ([("", ())] if needle.in_bytes(item.body) else [])
     return [Trace(log, item.index, item.digest, kind, rules) for kind, rules in found]
 

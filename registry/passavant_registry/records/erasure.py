@@ -9,12 +9,20 @@ from pydantic import Field
 from sqlmodel import col, select
 
 from passavant_audit.evidence import Item
+from passavant_audit.spelling import parts_of_name
 from passavant_registry.actors import Actor, Role
 from passavant_registry.errors import Invalid
 from passavant_registry.models import Reasoned, Text, View
 from passavant_registry.operations import operation
 from passavant_registry.records import intake, ledger, rotation, sealing
-from passavant_registry.records.disclosures import Tally, Trace, receipts_for, recipients_of, traces_in
+from passavant_registry.records.disclosures import (
+    Tally,
+    Trace,
+    receipts_for,
+    recipients_of,
+    traces_in,
+    traces_of,
+)
 from passavant_registry.records.evidence import every_block, keep_only
 from passavant_registry.records.needle import Needle
 from passavant_registry.records.retention import LegalHolds
@@ -80,6 +88,8 @@ class _Sweep:
         self._registry, self._actor, self._needle, self._confirmed = registry, actor, needle, erasure.confirm
         self._fingerprints = ledger.Fingerprints(registry)
         self._prints = set(self._fingerprints.of(erasure.value))
+        # A given name or a surname goes only from the calls that held the whole name.
+        self._parts = {each for part in parts_of_name(erasure.value) for each in self._fingerprints.of(part)}
         self.traces: list[Trace] = []
         self.destroyed, self.kept = Counter[str](), Counter[str]()
 
@@ -90,15 +100,18 @@ class _Sweep:
 
     def fingerprints(self) -> None:
         with self._registry.database.read() as session:
-            handles = [
-                handle for handle, _ in ledger.pages_with(Vault(self._registry, session), self._prints)
-            ]
+            vault = Vault(self._registry, session)
+            self.traces += traces_of(vault, self._prints)
+            handles = [handle for handle, _ in ledger.pages_with(vault, self._prints | self._parts)]
+        digests = {trace.digest for trace in self.traces}
         for handle in handles:
             with self._registry.change(self._actor) as change:
                 vault, holds = Vault(self._registry, change.session), LegalHolds(change.session)
                 if page := ledger.read_page(vault, handle):
                     lines = [
-                        left for line in page.lines if (left := self._left_of(holds, page.log, line)).entries
+                        left
+                        for line in page.lines
+                        if (left := self._left_of(holds, page.log, line, digests)).entries
                     ]
                     if self._confirmed:
                         vault.shred(handle)
@@ -148,14 +161,15 @@ class _Sweep:
             if self._confirmed and (current := change.session.get(EvidenceRow, row.id)):
                 keep_only(vault, current, lambda item: item.digest not in doomed)
 
-    def _left_of(self, holds: LegalHolds, log: int, line: ledger.Line) -> ledger.Line:
-        if self._prints.isdisjoint(line.prints):
+    def _left_of(self, holds: LegalHolds, log: int, line: ledger.Line, digests: set[bytes]) -> ledger.Line:
+        if self._prints.isdisjoint(line.prints) and self._parts.isdisjoint(line.prints):
             return line
-        self.traces += [Trace(log, *entry) for entry in line.entries]
-        held = [
-            entry for entry in line.entries if not self._goes("fingerprint", holds.covering(log, entry[0]))
+        left = [
+            (index, digest)
+            for index, digest in line.entries
+            if digest not in digests or not self._goes("fingerprint", holds.covering(log, index))
         ]
-        return ledger.Line(line.prints, line.data_class, line.rules, held)
+        return ledger.Line(line.prints, line.data_class, line.rules, left)
 
     def _goes(self, kind: str, holds: list[str]) -> bool:
         self.kept.update(holds)

@@ -10,7 +10,7 @@ import msgspec
 from sqlmodel import col, select
 
 from passavant_audit.evidence import Item
-from passavant_audit.spelling import spellings
+from passavant_audit.spelling import spellings, with_full_names
 from passavant_registry.records.tables import MarkRow
 from passavant_registry.records.vault import Vault
 from passavant_registry.registry import Registry
@@ -47,7 +47,7 @@ class Fingerprints:
 def enter(vault: Vault, log: int, items: list[Item]) -> None:
     fingerprints, lines = Fingerprints(vault.registry), dict[tuple[str, str, tuple[str, ...]], Line]()
     for item in items:
-        for disclosure in set(item.disclosed):
+        for disclosure in set(with_full_names(item.disclosed)):
             if disclosure not in lines:
                 data_class, value, rules = disclosure
                 lines[disclosure] = Line(fingerprints.of(value, data_class), data_class, rules, [])

@@ -5,6 +5,7 @@ import binascii
 import html
 import re
 from base64 import b64decode
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import permutations
 from urllib.parse import unquote
@@ -15,6 +16,7 @@ from passavant_protocol.errors import PassavantError
 from passavant_registry.errors import Invalid
 
 SHORTEST = 4  # letters and digits: anything less would match, and erase, what is about someone else
+_NAME_BYTES = 200
 _DEPTH = 3  # of base64 within base64
 
 _ESCAPE = re.compile(r"\\(?<!\\\\)\\*+(?:u([0-9a-fA-F]{4})|[nrtbf])")
@@ -36,7 +38,7 @@ class Needle:
         words = words_of(folded)
         if len("".join(words)) < SHORTEST:
             raise Invalid(f"a value needs at least {SHORTEST} letters or digits")
-        self._is_name = is_name(words) and "@" not in folded
+        self._is_name, self._words = is_name(words) and "@" not in folded, set(words)
         if "@" in folded:
             address = "".join(folded.split()).removeprefix("mailto:").strip("<>.,;")
             forms = [list(map(re.escape, address))]
@@ -85,16 +87,12 @@ class Needle:
 
     def in_record(self, record: object) -> bool:
         """Field by field: once encoded, a length or a type beside the value may pass for a letter."""
-        match record:
-            case str():
-                return self.in_bytes(record.encode())
-            case bytes():
-                return self.in_bytes(record)
-            case dict():
-                return any(map(self.in_record, record.items()))
-            case list() | tuple():
-                return any(map(self.in_record, record))
-        return False
+        fields = list(_fields(record))
+        if self._is_name:  # its parts may have a field each
+            short = (set(words_of(fold(_decoded(each, False)))) for each in fields if len(each) < _NAME_BYTES)
+            if self._words == {word for words in short if words <= self._words for word in words}:
+                return True
+        return any(map(self.in_bytes, fields))
 
     def close(self) -> None:
         self._runner.run(self._pool.close())
@@ -112,6 +110,14 @@ def text_of(document: bytes) -> str:
     from passavant_policies.files import read_file
 
     return "".join(("" if piece.continues else "\n") + piece.text for piece in read_file(document).pieces)
+
+
+def _fields(record: object) -> Iterator[bytes]:
+    if isinstance(record, str | bytes):
+        yield record.encode() if isinstance(record, str) else record
+    elif isinstance(record, dict | list | tuple):
+        for each in record.items() if isinstance(record, dict) else record:
+            yield from _fields(each)
 
 
 def _decoded(content: bytes, wide: bool) -> str:

@@ -206,3 +206,17 @@ def test_a_record_is_erased_by_its_fields_whatever_bytes_frame_them(registry):
     other = put(registry, "hold", [1, b"to joann.li@example.com"])
     assert erase(registry, AUDITOR, Erasure(value=value, confirm=True)).destroyed == {"token": 1}
     assert not get(registry, token) and get(registry, other)
+
+
+def test_a_name_given_in_two_fields_is_found_and_erased_whole_and_namesakes_stay(registry, edge):
+    for agent, surname in (("rates", "Kowalska"), ("desk", "Berg")):
+        body = json.dumps({"first": "Anna", "age": 41, "last": surname})
+        entry = edge.call(body, disclosed=[("PERSON", "Anna"), ("PERSON", surname)], agent=agent)
+    edge.flush()
+    token = put(registry, "token", {"[PERSON_1]": ("Anna", False), "[PERSON_2]": ("Kowalska", False)})
+    spared = put(registry, "token", {"[PERSON_1]": ("Anna", False), "[PERSON_2]": ("Jan Kowalska", False)})
+    assert holders(registry, "kowalska, ANNA", deep=False) == ["rates"]
+    assert who_has(registry, AUDITOR, Inquiry(value="Anna Kowalska", deep=True)).total == 1
+    erase(registry, AUDITOR, Erasure(value="Anna Kowalska", confirm=True))
+    assert [holders(registry, each) for each in ("Anna Kowalska", "Kowalska", "Anna")] == [[], [], ["desk"]]
+    assert not get(registry, token) and get(registry, spared) and "request" in parts(registry, entry)

@@ -174,7 +174,7 @@ def _print_erased(erased: "Erased", as_json: bool) -> None:
 
 def _check_finished(not_heard: list[str], obstacle: str) -> None:
     if not_heard:
-        note(f"Evidence that these logs had not shipped can no longer be opened: {', '.join(not_heard)}")
+        note(f"Not heard from: {', '.join(not_heard)}. Any evidence still on its way from there is lost.")
     if obstacle:
         raise PassavantError(
             f"the old key may still be on disk: {obstacle}. `passavant audit rotate` tries again"
