@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from hashlib import sha256
+from lzma import LZMAError
 from pathlib import Path
 from typing import BinaryIO
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
@@ -76,7 +77,16 @@ def verify_bundle(path: Path, registry: Verifier) -> Contents:
             return _verify(bundle, registry)
     except KeyError as error:
         raise ProofError(f"a file is missing: {error.args[0]}") from None
-    except (BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, msgspec.DecodeError):
+    except (
+        BadZipFile,
+        zlib.error,
+        LZMAError,
+        OSError,
+        EOFError,
+        ValueError,
+        RuntimeError,
+        msgspec.DecodeError,
+    ):
         raise ProofError("it is damaged, or no bundle") from None
 
 

@@ -4,6 +4,7 @@ import time
 from base64 import b64encode
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from hashlib import sha256
 from importlib.resources import files
 from io import BytesIO
@@ -23,6 +24,7 @@ from passavant_registry.access.policies import digested_form
 from passavant_registry.actors import Actor, Role
 from passavant_registry.audit_sources import StoredLog, alarm_of, stored_logs
 from passavant_registry.errors import Invalid, NotFound
+from passavant_registry.holds.keeping import same_task
 from passavant_registry.models import Text, View
 from passavant_registry.operations import operation
 from passavant_registry.records.evidence import Locker
@@ -31,7 +33,7 @@ from passavant_registry.records.stories import acts_of, with_acts
 from passavant_registry.records.vault import Vault
 from passavant_registry.registry import Registry
 from passavant_registry.store.tables import PolicyRow, RevisionRow
-from passavant_registry.traffic.search import Calls
+from passavant_registry.traffic.search import Call, Calls
 
 MAX_CALLS = 50_000  # about 100 MB of proofs; `export --format log` has no limit
 
@@ -53,7 +55,7 @@ def make_bundle(registry: Registry, actor: Actor, request: BundleRequest) -> Bun
     signer, selection, out = registry.keys.log_signer, request.selection(), BytesIO()
     with registry.database.read() as session:
         locker = Locker(Vault(registry, session)) if request.evidence else None
-        calls = list(islice(Calls(session).matching(selection), MAX_CALLS + 1))
+        calls = _calls_in(session, selection)
         if not calls:
             raise NotFound("no call is in this scope")
         if len(calls) > MAX_CALLS:
@@ -92,6 +94,17 @@ def make_bundle(registry: Registry, actor: Actor, request: BundleRequest) -> Bun
         digest = sha256(out.getbuffer()).hexdigest()
         change.record("bundle.make", digest, request.reason, calls=len(calls), evidence=request.evidence)
     return Bundle(calls=len(calls), key=signer.vkey, zip=b64encode(out.getbuffer()).decode())
+
+
+def _calls_in(session: Session, selection: Selection) -> list[Call]:
+    """A task's include those made while its message was held, under the hold's id."""
+    tasks, calls = same_task(session, selection.task) if selection.task else {""}, Calls(session)
+    found = (
+        call
+        for task in tasks
+        for call in islice(calls.matching(replace(selection, task=task)), MAX_CALLS + 1)
+    )
+    return list({(call.log.id, call.intent.index): call for call in found}.values())
 
 
 def _acts_behind(

@@ -114,3 +114,22 @@ def test_after_the_registry_s_key_is_replaced_a_bundle_proves_the_older_approval
     path, key = bundle(task="t1")
     assert key.vkey != former.vkey
     assert (verify_bundle(path, key).logs, verify_bundle(path, key).policies) == (3, 1)
+
+
+def test_a_bundle_whose_directory_points_outside_it_is_called_damaged(registry, edge, tmp_path):
+    edge.call()
+    edge.flush()
+    content = bytearray(b64decode(make_bundle(registry, AUDITOR, BundleRequest()).zip))
+    content[-3] = 0x7F  # the top byte of the directory's offset
+    (tmp_path / "bundle.zip").write_bytes(content)
+    with pytest.raises(ProofError, match="damaged"):
+        verify_bundle(tmp_path / "bundle.zip", registry.keys.log_signer.verifier)
+
+
+def test_a_task_s_bundle_has_the_call_that_was_held_for_it(registry, edge):
+    edge.call(verdict="held", task_id="held-1")
+    edge.call(task="t1")
+    edge.flush()
+    with registry.change(AUDITOR) as change:
+        change.record("hold.send", "held-1", task="t1")
+    assert make_bundle(registry, AUDITOR, BundleRequest(task="t1")).calls == 2
