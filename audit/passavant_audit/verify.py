@@ -32,10 +32,13 @@ class _Failed(Exception):
 
 
 def verify_all(holdings: Iterable[Holding], *, only_pinned: bool = False) -> list[Report]:
-    """With `only_pinned`, a log fails unless something outside it vouches for its key."""
+    """With `only_pinned`, a log fails unless something outside it vouches for its key, or it is empty.
+
+    A gateway's log is vouched for when it first opens, which a new one may not have done yet.
+    """
     return [
         Report(holding.name, problem=Problem("none of the given keys vouches for it"))
-        if only_pinned and not holding.pins
+        if only_pinned and not holding.pins and holding.source and any(True for _ in holding.source.leaves())
         else _verify(holding)
         for holding in holdings
     ]

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from msgspec.structs import asdict
 from sqlmodel import Session, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
@@ -45,7 +46,8 @@ def act_view(row: ActRow) -> ActView:
     act = decode(row.leaf)
     assert isinstance(act, Act)
     details = {name: value for name, value in act.details.items() if name != "reason"}
-    return ActView.model_validate({**row.__dict__, "details": details})
+    # From the leaf, which `verify` checks. The columns only serve to find it.
+    return ActView.model_validate({**row.__dict__, **asdict(act), "details": details})
 
 
 def _newest(session: Session, acts: SelectOfScalar[ActRow], before: int, limit: int) -> list[ActView]:

@@ -10,6 +10,7 @@ import pytest
 from passavant.commands.audit import home_logs
 from passavant.home import Home
 from passavant_audit import folder as folders
+from passavant_audit import slots
 from passavant_audit.checkpoints import Signer
 from passavant_audit.folder import SEGMENT_ENTRIES
 from passavant_audit.tree import Tree
@@ -19,6 +20,7 @@ from passavant_registry.audit_sources import pin_own_log
 from passavant_registry.errors import Unavailable
 from passavant_registry.fleet.gateways import OWN_GATEWAY, own_gateway_token
 from passavant_registry.fleet.shipping import close_log, note_contact, notice_silence, open_log
+from passavant_registry.history import list_acts
 from passavant_registry.records.collecting import collect
 from passavant_registry.records.logs import Explanation, dismiss_alarm, list_logs
 from passavant_registry.registry import SQLITE_FILE, Registry
@@ -163,3 +165,17 @@ def test_an_exported_log_signed_again_with_its_own_key_contradicts_its_closing(c
     (out / log.name / "checkpoint").write_text(signer_of(log).sign(tree))
     checked = cli("audit", "verify", out, "--key", registry.keys.log_signer.vkey, status=1)
     assert "don't match its closing" in checked.stdout
+
+
+def test_an_export_verifies_though_a_new_log_has_not_opened_yet(cli, registry, logs, tmp_path):
+    witnessed(registry, logs, 2)
+    slots.rotate(logs)
+    cli("audit", "export", "--format", "log", "--out", tmp_path / "out")
+    cli("audit", "verify", tmp_path / "out", "--key", registry.keys.log_signer.vkey)
+
+
+def test_an_act_is_shown_as_its_leaf_has_it_whatever_its_columns_say(registry):
+    before = list_acts(registry, OWNER)
+    with registry.database.write() as session:
+        session.connection().exec_driver_sql("UPDATE act SET actor = 'someone', subject = 'else'")
+    assert before and list_acts(registry, OWNER) == before
