@@ -80,7 +80,7 @@ class Inspection:
             if place.name is not None:
                 step = place.name and f".{place.name}"
             elif isinstance(place.key, int):
-                step = f"[{place.key}]"
+                step = above and f"[{place.key}]"  # a task in a listing has the paths of a task alone
             elif (id(place.node), place.key) in self._personal_keys or not _FIELD_NAME.fullmatch(place.key):
                 step = ".*"
             else:

@@ -160,12 +160,12 @@ def _reply(part: Shape) -> Shape:
     )
     # Before 1.0 a task, a message, an event or a push configuration stands bare, so one shape fits all.
     payload = Shape(
-        **(message.declared | _PUSH.declared),
+        **(message.declared | _PUSH.declared | {"parts": Field("message.parts", part)}),
         **dict.fromkeys(("name", "description", "final", "append", "lastChunk"), PLAIN),
         sessionId=ID,
         status=Shape(state=PLAIN, timestamp=PLAIN, message=message, update=Field("message", message)),
         history=message,
-        artifact=artifact,
+        artifact=Field("artifacts[]", artifact),
         artifacts=artifact,
         pushNotificationConfig=Field("push", _PUSH),
     )

@@ -250,7 +250,7 @@ def test_a_refusal_ends_the_stream_with_an_error(line):
     with line.stream() as reply:
         events = events_of(reply)
     assert SECRET[:9] not in json.dumps(events)
-    assert "SECRET at artifact.parts[].text" in events[-1]["error"]["message"]
+    assert "SECRET at artifacts[].parts[].text" in events[-1]["error"]["message"]
     assert line.outcome(reply)["ending"] == "data_forbidden"
 
 

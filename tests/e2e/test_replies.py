@@ -181,7 +181,7 @@ def test_an_agents_own_errors_and_headers_come_through(line):
 def test_a_loose_reply_is_relayed_and_followed(line, compress):
     result = {
         "id": "task-7",
-        "sessionId": EMAIL,
+        "sessionId": f"{line.name}@mail.example",
         "status": {"state": "completed"},
         "artifacts": [{"parts": [{"text": "ok" * 200_000}]}],
     }
@@ -198,7 +198,7 @@ def test_a_loose_reply_is_relayed_and_followed(line, compress):
     outcome = line.outcome(reply)
     assert (outcome["task_id"], outcome["state"]) == ("task-7", "completed")
     assert outcome["context_id"].startswith("hmac:")
-    assert line.name in line.gateway("audit", "show", EMAIL).stdout
+    assert line.name in line.gateway("audit", "show", result["sessionId"]).stdout
 
 
 def test_a_reply_that_is_not_understood_is_relayed_and_recorded_as_such(line):

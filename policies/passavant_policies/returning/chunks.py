@@ -34,7 +34,7 @@ class Flow(msgspec.Struct):
     remembered: dict[str, str] = {}  # values found so far, and their classes
     opening: str = ""
     template: Any = None  # an event of this flow, with an empty text
-    path: str = "artifact.parts[].text"  # as policy sees it
+    path: str = "artifacts[].parts[].text"  # as policy sees it
 
 
 class Sieve(Protocol):

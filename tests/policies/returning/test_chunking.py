@@ -254,3 +254,18 @@ def test_a_token_inside_a_files_url_is_not_restored():
 
 def test_a_value_repeated_all_through_long_chunks_is_replaced_everywhere():
     assert "moreau" not in through(screen(), ["to ines.moreau@courriel.example " * 20_000] * 2)
+
+
+@pytest.mark.parametrize(
+    ("payload", "under"),
+    [
+        ({"message": {"parts": [{"data": {"email": "a@b.example"}}]}}, "message"),
+        ({"kind": "message", "parts": [{"data": {"email": "a@b.example"}}]}, "message"),
+        ({"artifactUpdate": {"artifact": {"parts": [{"data": {"email": "a@b.example"}}]}}}, "artifacts[]"),
+        ({"tasks": [{"artifacts": [{"parts": [{"data": {"email": "a@b.example"}}]}]}]}, "artifacts[]"),
+    ],
+)
+def test_a_path_in_a_reply_is_the_same_however_it_arrives(payload, under):
+    editor = screen()
+    editor.edit({"result": payload})
+    assert [tally.path for tally in editor.verdict.tallies] == [f"{under}.parts[].data.email"]
