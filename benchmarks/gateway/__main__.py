@@ -109,7 +109,7 @@ async def streams(ways, count):
     direct, _, *doors = ways
     floor = await event_delay(direct)
     print(
-        f"\n{'streams':12}{'+p50 ms an event':>18}{f'RSS MB with {count} open':>24}{'of which the worker':>21}"
+        f"\n{'streams':12}{'+p50 ms an event':>18}{f'RSS MB with {count} open':>24}{'the worker alone':>21}"
     )
     for way in doors:
         delay = await event_delay(way) - floor

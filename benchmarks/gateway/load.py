@@ -40,7 +40,8 @@ class Way:
         token = f"Passavant-Token: {self.token}\r\n" if self.token else ""
         head = (
             f"POST {self.target} HTTP/1.1\r\nHost: {self.host}\r\nAccept: */*\r\nA2A-Version: 1.0\r\n{token}"
-            f"User-Agent: python-httpx/0.28.1\r\nContent-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
+            "User-Agent: python-httpx/0.28.1\r\n"
+            f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
         )
         return head.encode() + body
 

@@ -47,7 +47,8 @@ def _body(chance, fake):
     prose, data = "", {"request_id": _uuid(chance), "currency": "EUR", "offers": []}
     if fake:
         prose = (
-            f"The applicant is Mr {fake.first_name()} {fake.last_name()}, born on {fake.date_of_birth():%d %B %Y}. "
+            f"The applicant is Mr {fake.first_name()} {fake.last_name()}, "
+            f"born on {fake.date_of_birth():%d %B %Y}. "
             f"Write to {fake.email()} or call {fake.numerify('(206) 3##-####')}. "
             f"The fee goes on card {fake.credit_card_number('visa16')}, refunds to {fake.iban()}. "
         )

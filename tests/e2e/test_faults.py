@@ -153,7 +153,8 @@ def test_a_port_in_use_is_named(gateway, cli):
 
 def test_run_puts_a_program_behind_the_proxy_whatever_its_shell_had(gateway, agent, cli):
     line = Line(gateway, agent, "proxy")
-    program = f"import httpx; print(httpx.post({line.rpc_url!r}, json={{'method': 'GetTask', 'note': {EMAIL!r}}}).text); exit(3)"
+    call = {"method": "GetTask", "note": EMAIL}
+    program = f"import httpx; httpx.post({line.rpc_url!r}, json={call!r}); exit(3)"
     environment = gateway.env | {"NO_PROXY": "127.0.0.1", "no_proxy": "*"}
     done = subprocess.run(
         [*gateway.command, "run", "--", sys.executable, "-c", program], env=environment, capture_output=True
@@ -181,7 +182,7 @@ def test_metrics_are_labelled_only_with_registered_names(line):
     line.client.post(line.rpc_url + "/made-up-by-the-caller")
     text = line.gateway.http.get(f"{line.gateway.ui}/metrics").text
     assert re.search(
-        rf'passavant_calls_total{{agent="{line.name}",door="{line.door}",reason="",verdict="redacted",\S+ 1.0',
+        rf'calls_total{{agent="{line.name}",door="{line.door}",reason="",verdict="redacted",\S+ 1.0',
         text,
     )
     assert 'passavant_findings_total{action="redact",class="EMAIL"' in text

@@ -2,7 +2,8 @@
 
 import uuid
 
-TOKENIZE = 'permit (principal, action == Action::"tokenize", resource) when { ["EMAIL", "FINANCIAL", "ADDRESS"].contains(context.class) };'
+TOKENIZE = """permit (principal, action == Action::"tokenize", resource)
+when { ["EMAIL", "FINANCIAL", "ADDRESS"].contains(context.class) };"""
 PARTNERS = (
     'permit (principal, action == Action::"call", resource) when { principal.labels.contains("partner") };'
 )
