@@ -100,7 +100,13 @@ def test_a_callback_that_fails_is_reported_without_its_address(line, inbox):
 
 
 def test_a_callback_is_no_way_out_for_a_local_caller(line):
-    for url in ("https://collector.invalid/in", f"{line.agent.url}/other", "ftp://inbox/", EMAIL):
+    for url in (
+        "https://collector.invalid/in",
+        f"{line.agent.url}/other",
+        "http://[2001::1]/",
+        "ftp://inbox/",
+        EMAIL,
+    ):
         reply = line.post(
             rpc(message=message("Hello"), configuration={"taskPushNotificationConfig": {"url": url}})
         )

@@ -22,6 +22,8 @@ PATH = "/push/"
 LIFE_SECONDS = 90 * 86_400
 _LONGEST = 4000  # sealed, it must still fit in a request line
 _NONCE_BYTES = 12
+# Not `is_private`, which also takes ranges that lead outside, such as Teredo's.
+_INSIDE_NETWORKS = [*map(ipaddress.ip_network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7"))]
 # Names that no public resolver answers, so that looking one up tells the outside nothing.
 _INSIDE_NAMES = (".localhost", ".local", ".internal", ".svc", ".home.arpa")
 
@@ -119,6 +121,6 @@ def destination(callback: Callback, caller: Party, directory: Directory) -> tupl
 
 def _is_inside(host: str) -> bool:
     try:
-        return is_loopback(host) or ipaddress.ip_address(host).is_private
+        return is_loopback(host) or any(ipaddress.ip_address(host) in network for network in _INSIDE_NETWORKS)
     except ValueError:
         return "." not in host or host.endswith(_INSIDE_NAMES)
