@@ -36,9 +36,6 @@ class Dialler:
         self._sockets = Sockets(resolver or system_resolver, corporate, set(own_listeners), connect_timeout)
         self.connections = Connections(self._sockets)
 
-    def add_listener(self, host: str, port: int) -> None:
-        self._sockets.own_listeners.add((host, port))
-
     def proxy_for(self, host: str) -> str | None:
         """The proxy's URL, with its credentials, if this host is reached through it."""
         proxy = self._sockets.proxy_for(host)

@@ -196,12 +196,12 @@ async def test_a_request_is_not_sent_again_when_the_connection_drops(dialler, se
 
 
 @pytest.mark.parametrize("bound", ["127.0.0.1", "0.0.0.0"])
-async def test_its_own_listeners_are_no_destination(dialler, serve, bound):
+async def test_its_own_listeners_are_no_destination(names, serve, bound):
     own, other = await serve(), await serve()
-    dialler.add_listener(bound, own.port)
-    assert "own listener" in str(await failure(dialler.fetch(own.url, PRIVATE)))
-    assert not own.connections
-    assert (await dialler.fetch(other.url, PRIVATE)).status == 200
+    async with Dialler(resolver=names, own_listeners=[(bound, own.port)]) as dialler:
+        assert "own listener" in str(await failure(dialler.fetch(own.url, PRIVATE)))
+        assert not own.connections
+        assert (await dialler.fetch(other.url, PRIVATE)).status == 200
 
 
 async def test_a_fetch_is_limited_in_inflated_size_and_a_request_inflates_nothing(dialler, serve):
@@ -272,7 +272,8 @@ async def test_address_rules_hold_behind_a_proxy_and_its_refusals_are_named(name
         assert "plain name" in str(await failure(dialler.open_tunnel("a\r\nb", 443, Reach())))
         assert not proxy.connections
         assert "407" in str(await failure(dialler.fetch("https://outside.test/", Reach())))
-        dialler.add_listener("127.0.0.1", proxy.port)
+    own = [("127.0.0.1", proxy.port)]
+    async with Dialler(proxy=f"127.0.0.1:{proxy.port}", resolver=names, own_listeners=own) as dialler:
         assert "itself" in str(await failure(dialler.fetch("https://outside.test/", Reach())))
 
 
