@@ -1,5 +1,6 @@
 import pytest
 
+from passavant_registry.fleet.snapshots import current_snapshot
 from tests.support.line import Line
 from tests.support.running import Running, free_port
 from tests.support.stub_agent import StubAgent
@@ -18,6 +19,8 @@ def serving(tmp_path_factory):
 def gateway(serving):
     """One gateway serves many tests, each with agents of its own. Policy goes back to the default."""
     yield serving
+    for agent in current_snapshot(serving.registry).agents:  # a later test's agent may get the same port
+        serving.revoke(agent.party.name)
     if serving.policy_changed:
         serving.publish()
 

@@ -119,7 +119,7 @@ class StubAgent:
         return self
 
     def close(self):
-        """Drops its connections, but keeps its port: the gateway's approval of it outlives the test."""
+        """Drops its connections, but keeps its port, which the gateway may not yet know to be revoked."""
         in_background(self._server.shutdown(0.01))
         self.grpc_answer = lambda request, context: iter(())
         _closed.append(self)
