@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -141,5 +141,5 @@ class Gateway:
             except Refusal as refusal:
                 crossing.stop(refusal)
 
-    def _crossings(self) -> Iterator["Crossing"]:
-        return iter([crossing for crossings in self.open.values() for crossing in crossings])
+    def _crossings(self) -> list["Crossing"]:
+        return [crossing for crossings in self.open.values() for crossing in crossings]

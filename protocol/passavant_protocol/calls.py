@@ -17,7 +17,7 @@ from passavant_protocol.dialects import (
 )
 from passavant_protocol.endpoints import Binding
 from passavant_protocol.errors import WireError
-from passavant_protocol.http import Request, escaped, inflate, media_type
+from passavant_protocol.http import Request, escaped, inflate, json_type, media_type
 from passavant_protocol.strict_json import dumps, loads
 
 # The headers that may leave, after inspection.
@@ -168,8 +168,7 @@ def write_call(call: Call) -> Request:
         body = _write_grpc(call)
     elif call.body:
         body = dumps(call.body[0])
-        labelled = media_type(call.request.headers.get("content-type", ""))
-        headers["content-type"] = labelled if labelled == "application/a2a+json" else "application/json"
+        headers["content-type"] = json_type(call.request.headers)
     else:
         body = b""
     path = call.request.path and quote(unquote(call.request.path), safe="/:")

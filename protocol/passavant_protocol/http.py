@@ -65,6 +65,12 @@ def media_type(content_type: str) -> str:
     return content_type.partition(";")[0].strip().lower()
 
 
+def json_type(headers: dict[str, str]) -> str:
+    """The content type for JSON that was written anew. No parameter of the sender's goes with it."""
+    labelled = media_type(headers.get("content-type", ""))
+    return labelled if labelled == "application/a2a+json" else "application/json"
+
+
 def inflate(body: bytes, encoding: str) -> bytes:
     """Undo one content encoding, whole and within the size limit."""
     encoding = encoding.strip().lower()

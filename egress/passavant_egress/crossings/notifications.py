@@ -22,7 +22,7 @@ from passavant_policies.returning.chunks import Chunks, Flow
 from passavant_policies.snapshot import Agent, Party
 from passavant_protocol.dialects import Operation
 from passavant_protocol.errors import WireError
-from passavant_protocol.http import Response, inflate, media_type
+from passavant_protocol.http import Response, inflate, json_type
 from passavant_protocol.refusals import Why, plain_refusal
 from passavant_protocol.replies import Progress
 from passavant_protocol.strict_json import dumps, loads
@@ -85,8 +85,7 @@ class NotificationCrossing(Crossing):
         kept = b"\n".join(bodies) if self.caller.zone == "remote" else as_sent
         await self.release(self._verdict.word, kept, self._verdict.disclosed)
         assert self.outcome
-        labelled = media_type(request.headers.get("content-type", ""))
-        headers = {"Content-Type": labelled if labelled == "application/a2a+json" else "application/json"}
+        headers = {"Content-Type": json_type(request.headers)}
         for body in bodies:
             answer = await self.gateway.dialler.fetch(
                 str(url), reach, method="POST", headers=headers | sealed.callback.headers(), data=body
